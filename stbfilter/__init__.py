@@ -1,0 +1,1 @@
+"""Watch live TV channels for pictures and clips, and record every airing."""

@@ -1,0 +1,1 @@
+"""Clips found by sequence alignment (Yeh and Cheng), for any descriptor."""

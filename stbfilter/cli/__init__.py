@@ -1,0 +1,1 @@
+"""The commands. Each imports its heavy parts only when it runs."""

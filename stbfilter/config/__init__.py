@@ -1,0 +1,1 @@
+"""Configuration files and their models."""

@@ -1,0 +1,1 @@
+"""A head-end and a receiver, together on one machine."""

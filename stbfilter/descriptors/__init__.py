@@ -1,0 +1,1 @@
+"""Picture preparation and the visual descriptors."""

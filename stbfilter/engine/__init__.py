@@ -1,0 +1,1 @@
+"""A channel's state: packets and a time in, events and bytes to record out."""

@@ -1,0 +1,1 @@
+"""Picture filters decided by distance bounds (Falchi et al.)."""

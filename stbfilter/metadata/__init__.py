@@ -1,0 +1,1 @@
+"""What the head-end embeds: pivot election and the wire format."""

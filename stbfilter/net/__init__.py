@@ -1,0 +1,1 @@
+"""Addresses, playlists and sockets."""

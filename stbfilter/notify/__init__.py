@@ -1,0 +1,1 @@
+"""Webhooks, MQTT and commands."""

@@ -1,0 +1,1 @@
+"""The receiver's engine, run over files."""

@@ -1,0 +1,1 @@
+"""Copies and shared stretches in a folder of videos."""
