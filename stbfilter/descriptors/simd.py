@@ -1,0 +1,52 @@
+"""Vector steps for kernels, as portable LLVM IR that each processor lowers in its own way."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic
+
+_INT32 = ir.IntType(32)
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _load(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: int) -> Any:
+    """`count` elements of an array, widened to 32 bits."""
+    start = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+    vector = ir.VectorType(ir.IntType(kind.dtype.bitwidth), count)
+    values = builder.load(builder.bitcast(start, vector.as_pointer()), align=1)
+    widen = builder.sext if kind.dtype.signed else builder.zext
+    return widen(values, ir.VectorType(_INT32, count))
+
+
+@intrinsic(prefer_literal=True)
+def l1_at(typing: Any, a: Any, a_start: Any, b: Any, b_start: Any, count: Any) -> Any:
+    """`l1_at(a, i, b, j, N)`: the L1 distance between a.flat[i:i+N] and b.flat[j:j+N].
+
+    The arrays are contiguous and hold integers of 32 bits at most; N is a constant. Bounds are
+    not checked. On bytes this is the processor's sum-of-absolute-differences instruction.
+    """
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    size = count.literal_value
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        left = _load(context, builder, a, values[0], values[1], size)
+        right = _load(context, builder, b, values[2], values[3], size)
+        gaps = builder.sub(left, right)
+        gaps = _call(builder, f"llvm.abs.v{size}i32", gaps.type, gaps, ir.IntType(1)(0))
+        total = _call(builder, f"llvm.vector.reduce.add.v{size}i32", _INT32, gaps)
+        return builder.zext(total, ir.IntType(64))
+
+    return types.int64(a, types.intp, b, types.intp, count), generate
+
+
+@intrinsic
+def count_bits(typing: Any, word: Any) -> Any:
+    """The number of ones in a 64-bit word."""
+    return types.int64(types.uint64), lambda context, builder, _, values: builder.ctpop(values[0])

@@ -1,0 +1,33 @@
+"""The shape of an S-frame, as it leaves the wire. Importing this compiles nothing."""
+
+import numpy as np
+
+from stbfilter.descriptors.catalog import DESCRIPTION
+from stbfilter.descriptors.metrics import METRIC_COUNT, METRICS
+
+DESCRIPTORS = (*METRICS, "markov")
+PRESENT = {name: 1 << position for position, name in enumerate(DESCRIPTORS)}
+"""The bit of each descriptor in an S-frame's `present`."""
+ALL_PRESENT = sum(PRESENT.values())
+
+MAX_PIVOTS = 4
+"""The pivots for each descriptor that fit in an item, and that a receiver reads."""
+
+
+def sframe_dtype(pivots: int) -> np.dtype:
+    return np.dtype(
+        [
+            ("time_s", np.float64),
+            ("sequence", np.uint32),
+            ("present", np.uint8),
+            ("description", DESCRIPTION),
+            # For each metric, newest first. A distance of 0 says that this frame is the pivot.
+            ("pivot_count", np.uint8, METRIC_COUNT),
+            ("pivot_name", np.int64, (METRIC_COUNT, pivots)),
+            ("pivot_distance", np.uint32, (METRIC_COUNT, pivots)),
+        ],
+        align=True,
+    )
+
+
+SFRAME = sframe_dtype(MAX_PIVOTS)
