@@ -1,0 +1,168 @@
+"""Stream addresses, in the forms that playlists, VLC and ffmpeg use."""
+
+import re
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from urllib.parse import parse_qsl, urlsplit
+
+from stbfilter.errors import UsageError
+
+MAX_ADDRESS_CHARS = 2048
+EXAMPLE = "udp://239.1.1.1:5000"
+
+IpAddress = IPv4Address | IPv6Address
+
+_ENDPOINT = re.compile(r"(?:\[(?P<v6>[^\]]*)\]|(?P<v4>[^:\[\]]*))(?::(?P<port>[^:]*))?")
+_URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]{0,15})://(?P<rest>\S*)", re.IGNORECASE)
+_HOST = re.compile(r"(\[[^\]]*\]|[^:]*)(:\d+)?")
+_UDP_SCHEMES = ("udp", "rtp", "igmp")
+
+
+@dataclass(frozen=True, slots=True)
+class UdpAddress:
+    """A multicast group, or a unicast address to listen on or send to."""
+
+    host: IpAddress
+    port: int
+    source: IpAddress | None = None
+    """The only sender to accept."""
+    rtp: bool = False
+    """Matters only for sending: a receiver reads the framing from the bytes."""
+    interface: str | None = None
+    """From an IPv6 zone or ffmpeg's `localaddr` option."""
+    ttl: int | None = None
+    """From ffmpeg's `ttl` option."""
+
+    @property
+    def multicast(self) -> bool:
+        return self.host.is_multicast
+
+    def __str__(self) -> str:
+        source = f"{_bracketed(self.source)}@" if self.source else ""
+        return f"{'rtp' if self.rtp else 'udp'}://{source}{_bracketed(self.host)}:{self.port}"
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class HttpAddress:
+    """A transport stream served over HTTP. Only `url` holds the credentials."""
+
+    url: str
+
+    def __str__(self) -> str:
+        return redact(self.url)
+
+    __repr__ = __str__
+
+
+Address = UdpAddress | HttpAddress
+
+
+def parse_address(text: str) -> Address:
+    """Read an address, or raise UsageError. `str()` of the result is safe to show."""
+    text = text.strip()
+    if len(text) > MAX_ADDRESS_CHARS:
+        raise UsageError(f"the address is longer than {MAX_ADDRESS_CHARS} characters")
+    if not text.isprintable():
+        raise UsageError("the address has an invisible character in it; type it again")
+    scheme, separator, rest = text.partition("://")
+    scheme = scheme.lower()
+    if separator and scheme in _UDP_SCHEMES:
+        return _parse_udp(rest, rtp=scheme == "rtp")
+    if separator and scheme in ("http", "https"):
+        return _parse_http(f"{scheme}://{rest}")
+    problem = f"{scheme}:// is not supported" if _URL.match(text) else "not a stream address"
+    raise UsageError(
+        f"{problem}; use udp://, rtp://, igmp://, http:// or https://, as in {EXAMPLE}"
+    )
+
+
+def redact(text: str) -> str:
+    """The text, with every part of a URL that may hold a secret left out.
+
+    IPTV servers take passwords as the user part, in the query, and as folders of the path.
+    """
+    return _URL.sub(_redact_url, text)
+
+
+def _redact_url(match: re.Match[str]) -> str:
+    if match["scheme"].lower() in _UDP_SCHEMES:
+        return match[0]
+    located, *query = re.split(r"[?#]", match["rest"], maxsplit=1)
+    authority, *path = located.split("/")
+    host = authority.rpartition("@")[2]
+    if "@" in match["rest"] and not _HOST.fullmatch(host):
+        return f"{match['scheme']}://…"  # The password holds an unescaped "/", "?" or "#".
+    shown = [host, "…", path[-1]] if len(path) > 1 else [host, *path]
+    return f"{match['scheme']}://{'/'.join(shown)}{'?…' if query else ''}"
+
+
+def _parse_http(url: str) -> HttpAddress:
+    try:
+        parts = urlsplit(url)
+        usable = bool(parts.hostname) and parts.port != 0 and " " not in parts.netloc
+    except ValueError:
+        usable = False
+    if not usable:
+        raise UsageError(
+            "the address has no valid host and port; write it as http://host:port/path, "
+            "with any / ? # in a password as %2F %3F %23"
+        )
+    if parts.path.lower().endswith((".m3u8", ".m3u", ".mpd")):
+        raise UsageError(
+            "the address names a playlist (HLS, DASH or M3U); give that of a transport stream"
+        )
+    return HttpAddress(url)
+
+
+def _parse_udp(text: str, rtp: bool) -> UdpAddress:
+    located, _, query = text.partition("?")
+    options = dict(parse_qsl(query))
+    sender, _, endpoint = located.rstrip("/").rpartition("@")
+    host, zone, port = _parse_endpoint(endpoint)
+    if not port:
+        raise UsageError(f"the address has no port; add one, as in {EXAMPLE}")
+    source = _parse_source(sender or options.get("sources") or options.get("source") or "")
+    if host is None:
+        host = ip_address("::" if source and source.version == 6 else "0.0.0.0")
+    if source and source.version != host.version:
+        raise UsageError("the source and the group must both be IPv4 or both be IPv6")
+    ttl = _parse_number(options["ttl"], "TTL", 255) if "ttl" in options else None
+    interface = zone or options.get("localaddr")
+    return UdpAddress(host, _parse_number(port, "port", 65535), source, rtp, interface, ttl)
+
+
+def _parse_source(text: str) -> IpAddress | None:
+    if "," in text:
+        raise UsageError("the address names several sources; give one, or none to accept all")
+    unbracketed_v6 = text.count(":") > 1 and "[" not in text
+    source, _, _ = _parse_endpoint(f"[{text}]" if unbracketed_v6 else text)
+    if source and source.is_multicast:
+        raise UsageError(f"the source {source} is a multicast group; write source@group:port")
+    return None if source is None or source.is_unspecified else source
+
+
+def _parse_endpoint(text: str) -> tuple[IpAddress | None, str, str | None]:
+    """The IP address, IPv6 zone and port of `host:port`, each of which may be absent."""
+    match = _ENDPOINT.fullmatch(text)
+    if not match:
+        raise UsageError("expected one host and port; IPv6 goes in brackets: udp://[ff15::1]:5000")
+    host, _, zone = (match["v6"] or match["v4"] or "").replace("%25", "%").partition("%")
+    if not host:
+        return None, "", match["port"]
+    try:
+        return ip_address("127.0.0.1" if host.lower() == "localhost" else host), zone, match["port"]
+    except ValueError:
+        raise UsageError(
+            f"{host!r} is not an IP address; write it in numbers with no leading zeros, "
+            f"as in {EXAMPLE}"
+        ) from None
+
+
+def _parse_number(text: str, name: str, highest: int) -> int:
+    if not (text.isascii() and text.isdigit() and 1 <= int(text) <= highest):
+        raise UsageError(f"the {name} must be a number from 1 to {highest}")
+    return int(text)
+
+
+def _bracketed(host: IpAddress) -> str:
+    return f"[{host}]" if host.version == 6 else str(host)
