@@ -1,0 +1,89 @@
+"""A picture file, as people save them, read as a viewer would show it."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pillow_heif
+from av import VideoFrame
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from stbfilter.descriptors.catalog import Picture
+from stbfilter.errors import StbfilterError
+from stbfilter.media.frames import Converter
+from stbfilter.media.video import open_regular
+
+MAX_STILL_PIXELS = 120_000_000
+# Pillow knows more formats, but hands some of them to outside programs.
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "TIFF", "JPEG2000", "PPM", "TGA")
+
+_WORKING_SIDE = 1280  # larger pictures are first reduced by a whole factor, to no less than this
+_NEARLY_BLACK = 40
+
+pillow_heif.register_heif_opener()
+
+
+def read_still(path: Path | str) -> Picture:
+    with open_regular(path) as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about odd EXIF data, and sizes that we judge ourselves
+        try:
+            with Image.open(file, formats=FORMATS) as image:
+                if image.width * image.height > MAX_STILL_PIXELS:
+                    raise Image.DecompressionBombError
+                return _picture(image)
+        except Image.DecompressionBombError as error:
+            raise StbfilterError(
+                f"{path} has over {MAX_STILL_PIXELS // 10**6} megapixels; scale it down"
+            ) from error
+        except UnidentifiedImageError as error:
+            raise StbfilterError(
+                f"{path} is not a picture in a known format; save it as JPEG or PNG"
+            ) from error
+        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+            raise StbfilterError(f"{path} is damaged ({error}); save it again") from error
+
+
+def _picture(image: Image.Image) -> Picture:
+    profile, coding = image.info.get("icc_profile"), image.info.get("nclx_profile")
+    image.draft(None, (_WORKING_SIDE, _WORKING_SIDE))
+    ImageOps.exif_transpose(image, in_place=True)
+    image = _eight_bit(image)
+    image = image.reduce(max(1, min(image.size) // _WORKING_SIDE))
+    shown = _srgb(image, profile)
+    if image.mode == "RGBA":
+        shown = _flattened(shown, image.getchannel("A"))
+    frame = VideoFrame.from_ndarray(np.asarray(shown), format="rgb24")
+    if coding and not profile:
+        frame.color_trc = coding["transfer_characteristics"]
+        frame.color_primaries = coding["color_primaries"]
+    return Converter().picture(frame)
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """The image in mode L, RGB, RGBA or CMYK."""
+    if image.mode.startswith("I") or image.mode == "F":  # `convert` would clip these, not scale
+        levels = np.nan_to_num(np.asarray(image, np.float32))
+        white = 1 if image.mode == "F" else 65535
+        return Image.fromarray((np.clip(levels / white, 0, 1) * 255 + 0.5).astype(np.uint8))
+    if image.has_transparency_data:
+        return image.convert("RGBA")
+    return image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")
+
+
+def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile:
+        try:
+            source, srgb = io.BytesIO(profile), ImageCms.createProfile("sRGB")
+            return ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
+        except ImageCms.PyCMSError:
+            pass  # viewers also ignore a profile that is damaged or meant for another mode
+    return image.convert("RGB")
+
+
+def _flattened(image: Image.Image, alpha: Image.Image) -> Image.Image:
+    """On black, as television shows it, unless the artwork is itself black and would vanish."""
+    on_black = Image.composite(image, Image.new("RGB", image.size, "black"), alpha)
+    if np.asarray(on_black).max() > _NEARLY_BLACK:
+        return on_black
+    return Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
