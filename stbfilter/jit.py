@@ -16,3 +16,9 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A small step of other kernels, too hot to pay for a call."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
+def borrowing_kernel(function: Function) -> Function:
+    """A kernel that makes no arrays, so neither it nor its steps need count references to them."""
+    compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+    return cast(Function, compile_(function))

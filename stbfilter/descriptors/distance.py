@@ -58,6 +58,41 @@ def distance(metric: int, a: np.void, b: np.void) -> int:
     return l1_at(a["edge_histogram"], 0, b["edge_histogram"], 0, EXPANDED_SIZE)
 
 
+Vectors = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""Many pictures, with one contiguous array of rows for each metric."""
+
+
+@inlined
+def row_distance(metric: int, vectors: Vectors, row: int, point: np.void) -> int:
+    """d_i between a row of `vectors` and a POINT record."""
+    if metric == LAYOUT:
+        return l1_at(vectors[0], row * 128, point["layout"], 0, 128)
+    if metric == SCALABLE_COLOR:
+        return l1_at(vectors[1], row * 64, point["scalable_color"], 0, 64)
+    if metric == COLOR_STRUCTURE:
+        return l1_at(vectors[2], row * 64, point["color_structure"], 0, 64)
+    return l1_at(vectors[3], row * EXPANDED_SIZE, point["edge_histogram"], 0, EXPANDED_SIZE)
+
+
+@inlined
+def take_row(metric: int, vectors: Vectors, row: int, point: np.void) -> None:
+    """Copy one metric's row of `vectors` into a POINT record."""
+    if metric == LAYOUT:
+        _copy(vectors[0][row], point["layout"])
+    elif metric == SCALABLE_COLOR:
+        _copy(vectors[1][row], point["scalable_color"])
+    elif metric == COLOR_STRUCTURE:
+        _copy(vectors[2][row], point["color_structure"])
+    else:
+        _copy(vectors[3][row], point["edge_histogram"])
+
+
+@inlined
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
 @inlined
 def locate(description: np.void, point: np.void) -> None:
     """Fill a POINT record from a DESCRIPTION record."""

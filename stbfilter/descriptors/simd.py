@@ -50,3 +50,25 @@ def l1_at(typing: Any, a: Any, a_start: Any, b: Any, b_start: Any, count: Any) -
 def count_bits(typing: Any, word: Any) -> Any:
     """The number of ones in a 64-bit word."""
     return types.int64(types.uint64), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """The position of the lowest one in a 64-bit word that is not 0."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def at_most(typing: Any, a: Any, a_start: Any, b: Any, b_start: Any) -> Any:
+    """`at_most(a, i, b, j)`: a word whose bit k says a[i + k] <= b[j + k]. Not bounds-checked."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        left = _load(context, builder, a, values[0], values[1], 64)
+        right = _load(context, builder, b, values[2], values[3], 64)
+        return builder.bitcast(builder.icmp_signed("<=", left, right), ir.IntType(64))
+
+    return types.int64(a, types.intp, b, types.intp), generate

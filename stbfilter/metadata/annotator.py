@@ -6,14 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from stbfilter.descriptors.catalog import DESCRIPTION
-from stbfilter.descriptors.distance import POINT, distance, locate
+from stbfilter.descriptors.distance import POINT, distance, points_of
 from stbfilter.descriptors.metrics import METRIC_COUNT, METRICS, UNITS
-from stbfilter.jit import kernel
+from stbfilter.jit import borrowing_kernel
 from stbfilter.metadata import wire
-from stbfilter.metadata.sframe import ALL_PRESENT, MAX_PIVOTS, sframe_dtype
+from stbfilter.metadata.sframe import ALL_PRESENT, MAX_PIVOTS, THRESHOLDS, sframe_dtype
 
-THRESHOLDS = {"layout": 0.4, "scalable_color": 150, "color_structure": 2, "edge_histogram": 6}
-"""s_i, in the paper's units: a frame farther than this from the last pivot is the next one."""
 PIVOTS = 4
 """k: how many of the last pivots a frame gives its distance to."""
 
@@ -26,7 +24,6 @@ class Annotator:
         # The last S-frame that could be a pivot; its list of pivots carries over to the next.
         self._last = np.zeros(1, sframe_dtype(max(pivots, MAX_PIVOTS)))
         self._pivots = np.zeros((METRIC_COUNT, pivots), POINT)
-        self._point = np.zeros(1, POINT)
         self._sequence = 0
 
     def annotate(self, description: np.void) -> bytes:
@@ -55,29 +52,35 @@ class Annotator:
         # a wrap, a restart or a switch to another head-end, where a number alone would not.
         number = self._sequence % 2**16 << 32
         names = np.array([number | zlib.crc32(description[name].tobytes()) for name in METRICS])
-        described = np.array([description], DESCRIPTION)
-        _elect(described, names, self._thresholds, self._point, self._pivots, self._last)
+        point = points_of(np.array([description], DESCRIPTION))
+        elected = _elect(point, names, self._thresholds, self._pivots, self._last)
+        for metric in range(METRIC_COUNT):
+            if elected >> metric & 1:
+                # As bytes, since numpy copies records field by field.
+                pivots = self._pivots[metric].view(np.uint8)
+                pivots[POINT.itemsize :] = pivots[: -POINT.itemsize]
+                pivots[: POINT.itemsize] = point.view(np.uint8)
 
 
-@kernel
+@borrowing_kernel
 def _elect(
-    described: np.ndarray,
+    points: np.ndarray,
     names: np.ndarray,
     thresholds: np.ndarray,
-    points: np.ndarray,
     pivots: np.ndarray,
     frames: np.ndarray,
-) -> None:
-    point, frame = points[0], frames[0]
-    locate(described[0], point)
+) -> int:
+    """Bring a frame's pivot lists up to date. Returns a bit for each metric that elects it."""
+    frame, elected = frames[0], 0
     for i in range(METRIC_COUNT):
         count = np.int64(frame["pivot_count"][i])
-        if count == 0 or distance(i, point, pivots[i, 0]) > thresholds[i]:
-            count = min(count + 1, pivots.shape[1])
-            for k in range(count - 1, 0, -1):
-                pivots[i, k] = pivots[i, k - 1]
-                frame["pivot_name"][i, k] = frame["pivot_name"][i, k - 1]
-            pivots[i, 0], frame["pivot_name"][i, 0] = point, names[i]
-            frame["pivot_count"][i] = count
         for k in range(count):
-            frame["pivot_distance"][i, k] = distance(i, point, pivots[i, k])
+            frame["pivot_distance"][i, k] = distance(i, points[0], pivots[i, k])
+        if count == 0 or frame["pivot_distance"][i, 0] > thresholds[i]:
+            elected |= 1 << i
+            frame["pivot_count"][i] = min(count + 1, pivots.shape[1])
+            for k in range(frame["pivot_count"][i] - 1, 0, -1):
+                frame["pivot_name"][i, k] = frame["pivot_name"][i, k - 1]
+                frame["pivot_distance"][i, k] = frame["pivot_distance"][i, k - 1]
+            frame["pivot_name"][i, 0], frame["pivot_distance"][i, 0] = names[i], 0
+    return elected

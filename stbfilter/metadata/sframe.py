@@ -10,6 +10,9 @@ PRESENT = {name: 1 << position for position, name in enumerate(DESCRIPTORS)}
 """The bit of each descriptor in an S-frame's `present`."""
 ALL_PRESENT = sum(PRESENT.values())
 
+THRESHOLDS = {"layout": 0.4, "scalable_color": 150, "color_structure": 2, "edge_histogram": 6}
+"""s_i, in the paper's units: a frame farther than this from the last pivot is the next one."""
+
 MAX_PIVOTS = 4
 """The pivots for each descriptor that fit in an item, and that a receiver reads."""
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from stbfilter.descriptors.metrics import METRIC_COUNT
 from stbfilter.descriptors.scalable_color import LIMIT
-from stbfilter.jit import inlined, kernel
+from stbfilter.jit import borrowing_kernel, inlined
 from stbfilter.metadata.sframe import DESCRIPTORS, MAX_PIVOTS
 from stbfilter.metadata.sframe import SFRAME as SFRAME
 
@@ -88,23 +88,28 @@ def decode(items: Sequence[bytes], times_s: Sequence[float] | np.ndarray) -> Dec
     sizes = [len(item) if ok else -len(item) for item, ok in zip(items, sound, strict=True)]
     frames = np.zeros(len(items), SFRAME)
     frames["time_s"] = times_s
-    tally = np.zeros(4, np.int64)
-    _read_items(np.frombuffer(b"".join(items), np.uint8), np.array(sizes, np.int64), frames, tally)
-    count, heartbeats, corrupt, unsupported = tally.tolist()
-    return Decoded(frames[:count], heartbeats, corrupt, unsupported)
+    outcomes = np.empty(len(items), np.uint8)
+    data = np.frombuffer(b"".join(items), np.uint8)
+    if _read_items(data, np.array(sizes, np.int64), frames, outcomes) == len(items):
+        return Decoded(frames, 0, 0, 0)
+    _, heartbeats, corrupt, unsupported = np.bincount(outcomes, minlength=4).tolist()
+    return Decoded(
+        frames.take(np.flatnonzero(outcomes == _FRAME)), heartbeats, corrupt, unsupported
+    )
 
 
-@kernel
-def _read_items(data: np.ndarray, sizes: np.ndarray, frames: np.ndarray, tally: np.ndarray) -> None:
-    """Read each item into its own record, and move the good records to the front."""
-    start = 0
+@borrowing_kernel
+def _read_items(
+    data: np.ndarray, sizes: np.ndarray, frames: np.ndarray, outcomes: np.ndarray
+) -> int:
+    """Read each item into its own record. Returns how many are S-frames."""
+    start = count = 0
     for i in range(len(sizes)):
         end = start + abs(sizes[i])
-        outcome = _read_item(data, start, end, frames[i]) if sizes[i] > 0 else _CORRUPT
-        if outcome == _FRAME and tally[_FRAME] != i:
-            frames[tally[_FRAME]] = frames[i]
-        tally[outcome] += 1
+        outcomes[i] = _read_item(data, start, end, frames[i]) if sizes[i] > 0 else _CORRUPT
+        count += outcomes[i] == _FRAME
         start = end
+    return count
 
 
 @inlined
