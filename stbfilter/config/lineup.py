@@ -1,0 +1,138 @@
+"""Loading the receiver's configuration, with playlists and example folders spelled out."""
+
+import re
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
+from fnmatch import translate
+from pathlib import Path
+
+from stbfilter.config.document import Document
+from stbfilter.config.folders import example_files
+from stbfilter.config.loader import validate
+from stbfilter.config.receiver import (
+    MAX_CHANNELS,
+    MAX_FILTERS,
+    ChannelConfig,
+    Config,
+    FilterConfig,
+    PlaylistConfig,
+)
+from stbfilter.config.values import MAX_NAME_LENGTH, tidy_name
+from stbfilter.errors import StbfilterError
+from stbfilter.net.playlist import Entry, UniqueNames, read_playlist
+
+
+def load_config(path: Path) -> Config:
+    """Read the file and all that it lists. Raises UsageError.
+
+    Example files are not opened: one that is missing or broken stops only its own filter.
+    """
+    document = Document(path)
+    config = validate(document, Config)
+    warnings: list[str] = []
+    channels = _channels(document, config, warnings)
+    filters = _filters(document, config, warnings)
+    config = config.model_copy(update={"channels": channels, "filters": filters})
+    config._warnings = tuple(warnings)
+    return config
+
+
+def unknown_channels(filters: Collection[FilterConfig], channels: Collection[str]) -> list[str]:
+    """A message for each channel that filters name but that does not exist."""
+    known = set(channels)
+    unknown = {name: f.name for f in filters for name in f.channels or () if name not in known}
+    return [
+        f"the filter '{user}' names the channel '{name}', which does not exist"
+        # The search for a near name is slow, and the first few make the point.
+        + (_suggestion(name, known) if count < 20 else "")
+        for count, (name, user) in enumerate(unknown.items())
+    ]
+
+
+def channel_of(entry: Entry, interface: str | None = None) -> ChannelConfig:
+    return ChannelConfig(
+        name=_entry_name(entry), url=entry.url, program=entry.program, interface=interface
+    )
+
+
+def _entry_name(entry: Entry) -> str:
+    return tidy_name(entry.name) or "channel"
+
+
+def _suggestion(name: str, known: Collection[str]) -> str:
+    folded = {other.casefold(): other for other in known}
+    nearest = get_close_matches(name.casefold(), folded, 1)
+    return f"; did you mean '{folded[nearest[0]]}'?" if nearest else ""
+
+
+def _channels(document: Document, config: Config, warnings: list[str]) -> tuple[ChannelConfig, ...]:
+    channels, names = list(config.channels), UniqueNames()
+    for index, channel in enumerate(channels):
+        if names.take(channel.name) != channel.name:
+            raise document.error(
+                ("channels", index), f"two channels are called '{channel.name}'; rename one"
+            )
+    for index, playlist in enumerate(config.playlists):
+        try:
+            for entry in _chosen(playlist, warnings):
+                entry = entry._replace(name=names.take(_entry_name(entry)))
+                channels.append(channel_of(entry, playlist.interface))
+        except StbfilterError as error:
+            raise document.error(("playlists", index), str(error)) from None
+        if len(channels) > MAX_CHANNELS:
+            break
+    if len(channels) > MAX_CHANNELS:
+        raise document.error(
+            ("playlists" if config.playlists else "channels",),
+            f"more than the limit of {MAX_CHANNELS:,} channels; "
+            "take part of a playlist with 'only'",
+        )
+    return tuple(channels)
+
+
+def _chosen(playlist: PlaylistConfig, warnings: list[str]) -> list[Entry]:
+    entries, skipped = read_playlist(playlist.path, playlist.encoding)
+    warnings += (f"{playlist.path}, line {line}: skipped: {reason}" for line, reason in skipped)
+    labels = [(_entry_name(entry), tidy_name(entry.group)) for entry in entries]
+
+    def select(patterns: tuple[str, ...]) -> Iterator[int]:
+        for pattern in patterns:
+            # Only * is special: real channel names hold [ and ?.
+            fits = re.compile(translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)), re.I).match
+            found = [i for i, (name, group) in enumerate(labels) if fits(name) or fits(group)]
+            if not found:
+                hint = _suggestion(pattern, [name for name, _ in labels[:MAX_CHANNELS]])
+                warnings.append(f"{playlist.path} has no channel or group '{pattern}'{hint}")
+            yield from found
+
+    wanted = set(select(playlist.only) if playlist.only else range(len(entries)))
+    chosen = sorted(wanted - set(select(playlist.skip or ())))
+    return [entries[index] for index in chosen[: MAX_CHANNELS + 1]]
+
+
+def _filters(document: Document, config: Config, warnings: list[str]) -> tuple[FilterConfig, ...]:
+    filters: dict[str, FilterConfig] = {}
+    for index, listed in enumerate(config.filters):
+        place = ("filters", index)
+        spelled_out = list(_spell_out(listed))
+        if not spelled_out:
+            warnings.append(f"{document.where(place)}: {listed.example} holds no {listed.kind}s")
+        for one in spelled_out:
+            if filters.setdefault(one.name, one) is not one:
+                raise document.error(
+                    place, f"two filters are called '{one.name}'; give this one another 'name'"
+                )
+        if len(filters) > MAX_FILTERS:
+            raise document.error(place, f"more than the limit of {MAX_FILTERS:,} filters")
+    return tuple(filters.values())
+
+
+def _spell_out(listed: FilterConfig) -> Iterator[FilterConfig]:
+    try:
+        examples = example_files(listed.example, listed.kind)
+    except OSError:  # reported with the filter, when its example is loaded
+        examples = {tidy_name(listed.example.stem)[:MAX_NAME_LENGTH]: listed.example}
+    for name, file in examples.items():
+        if listed.name:
+            name = listed.name if file == listed.example else f"{listed.name}/{name}"
+        yield listed.model_copy(update={"name": name[:MAX_NAME_LENGTH], listed.kind: file})
