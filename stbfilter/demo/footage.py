@@ -146,7 +146,7 @@ def write_video(
     sound: bool = False,
 ) -> Path:
     """Encode RGB frames in the container that the suffix names, with a key frame each second."""
-    options = {"g": str(round(fps)), "bf": "2", "colorspace": "smpte170m", "threads": "1"}
+    options = {"g": str(math.ceil(fps)), "bf": "2", "colorspace": "smpte170m", "threads": "1"}
     options |= {"preset": "ultrafast"} if codec.startswith("libx26") else {"qmax": "4"}
     if codec == "libx265":
         options["x265-params"] = "log-level=none:pools=none"

@@ -1,0 +1,133 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from stbfilter.descriptors.describe import describe
+from stbfilter.media.analyser import Analyser
+from stbfilter.media.frames import Converter
+from stbfilter.media.sampler import Sampler
+from tests.support import footage
+
+STREAM_TYPES = {"h264": 0x1B, "mpeg2video": 0x02, "hevc": 0x24}
+CELL = 18000
+
+
+def demux(path):
+    """The stream type, and a payload and PTS for each coded picture."""
+    with av.open(path) as container:
+        stream = container.streams.video[0]
+        packets = [(bytes(p), p.pts) for p in container.demux(stream) if p.size]
+        return STREAM_TYPES[stream.codec_context.name], packets
+
+
+def sample(stream_type, packets):
+    sampler = Sampler(stream_type)
+    found = [item for packet in packets for item in sampler.feed(*packet)]
+    return {pts: picture.rgb.tobytes() for pts, picture in [*found, *sampler.flush()]}
+
+
+def first_of_each_cell(path):
+    """The oracle: decode everything."""
+    cells, converter = {}, Converter()
+    with av.open(path) as container:
+        for frame in container.decode(video=0):
+            if frame.pts // CELL not in cells:
+                cells[frame.pts // CELL] = frame.pts, converter.picture(frame).rgb.tobytes()
+    return dict(cells.values())
+
+
+@pytest.fixture(scope="module", params=["libx264", "mpeg2video", "libx265"])
+def path(request, tmp_path_factory):
+    open_gop = {"x264-params": "open-gop=1"} if request.param == "libx264" else {}
+    path = tmp_path_factory.mktemp("video") / "a.ts"
+    return footage.video(path, [(2, 3)], codec=request.param, codec_options=open_gop)
+
+
+def test_skipping_work_changes_no_s_frame(path):
+    assert sample(*demux(path)) == first_of_each_cell(path)
+
+
+def test_hevc_temporal_layers_keep_what_they_refer_to(tmp_path):
+    options = {
+        "x265-params": "log-level=none:temporal-layers=4:bframes=7:rc-lookahead=20",
+        "bf": "7",
+    }
+    path = footage.video(tmp_path / "a.ts", [(2, 2)], codec="libx265", codec_options=options)
+    assert sample(*demux(path)) == first_of_each_cell(path)
+
+
+@pytest.mark.parametrize("fps", [2, 7, Fraction(24000, 1001), Fraction(30000, 1001), 50])
+def test_s_frames_are_chosen_by_time_and_not_by_count(tmp_path, fps):
+    path = footage.video(tmp_path / "a.ts", [(2, 3)], fps=fps, size=(160, 90))
+    stamps = list(sample(*demux(path)))
+    assert len(stamps) == pytest.approx(3 * min(5, fps), abs=1)
+    assert max(np.diff(stamps)) < CELL + 90000 / fps
+
+
+def test_field_coded_pictures_are_decoded_whole(shared_data):
+    path = shared_data / "captures/spts_1080i_ac3_subs.ts"
+    stream_type, packets = demux(path)
+    with av.open(path) as container:
+        decoder, converter = container.streams.video[0].codec_context, Converter()
+        everything = {}
+        for packet in container.demux(video=0):
+            try:
+                everything |= {f.pts: converter.picture(f).rgb for f in decoder.decode(packet)}
+            except av.InvalidDataError:
+                assert not everything
+    found = sample(stream_type, packets)
+    assert set(np.diff(list(found))[1:-1]) == {CELL}
+    assert all(rgb == everything[pts].tobytes() for pts, rgb in found.items())
+
+
+@pytest.mark.parametrize("lost", [1, 9, 24])
+def test_a_late_joiner_gets_the_same_s_frames_and_no_grey_ones(path, lost):
+    stream_type, packets = demux(path)
+    headers = packets[0][0][: 200 if stream_type != 0x02 else 22]  # so that decoding can start
+    late = sample(stream_type, [(headers, None), *packets[lost:]][stream_type != 0x02 :])
+    whole = sample(stream_type, packets)
+    assert len(late) >= 5
+    assert list(late.items())[1:] == list(whole.items())[1 - len(late) :]
+    pts, rgb = next(iter(late.items()))
+    shown = footage.picture(2, (pts - min(whole)) / 90000).ravel()
+    assert np.abs(np.frombuffer(rgb, np.uint8).astype(int) - shown).mean() < 6
+
+
+def test_a_pes_may_hold_part_of_a_picture(path):
+    stream_type, packets = demux(path)
+    halves = [h for data, pts in packets for h in ((data[:9], pts), (b"", None), (data[9:], None))]
+    assert sample(stream_type, halves) == sample(stream_type, packets)
+
+
+def test_a_pes_may_hold_several_pictures(path):
+    stream_type, packets = demux(path)
+    groups = [packets[start : start + 5] for start in range(0, len(packets), 5)]
+    joined = [(b"".join(data for data, _ in group), group[0][1]) for group in groups]
+    assert sample(stream_type, joined) == sample(stream_type, packets)
+
+
+def test_time_stamps_wrap_and_jump(path):
+    stream_type, packets = demux(path)
+    start = min(pts for _, pts in packets)
+    shifts = (2**33 - start - 90000, 1800000, 900000)
+    moved = [(data, (pts + shift) % 2**33) for shift in shifts for data, pts in packets]
+    assert len(sample(stream_type, moved)) == pytest.approx(45, abs=3)
+
+
+def test_decoding_recovers_from_garbage(path):
+    stream_type, packets = demux(path)
+    random = np.random.default_rng(1)
+    garbage = [(b"\0\0\1" + random.bytes(500), int(random.integers(2**33))) for _ in range(200)]
+    found = sample(stream_type, packets[:10] + garbage + packets[10:])
+    assert list(found.items())[-4:] == list(sample(stream_type, packets).items())[-4:]
+
+
+def test_the_analyser_describes_each_s_frame(path):
+    stream_type, packets = demux(path)
+    sampler, analyser = Sampler(stream_type), Analyser(stream_type)
+    for packet in packets:
+        expected = [(pts, describe(picture)) for pts, picture in sampler.feed(*packet)]
+        assert analyser.feed(*packet) == expected
+    assert len(analyser.flush()) == len(list(sampler.flush()))
