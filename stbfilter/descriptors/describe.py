@@ -4,16 +4,19 @@ import numpy as np
 
 from stbfilter.descriptors import color_structure, edge_histogram, layout, markov, scalable_color
 from stbfilter.descriptors.catalog import DESCRIPTION, Picture
-from stbfilter.descriptors.picture import prepare
+from stbfilter.descriptors.picture import Prepared
 
 
 def describe(picture: Picture) -> np.void:
-    prepared = prepare(picture)
+    prepared = Prepared(picture)
+    rgb = prepared.rgb
     description = np.zeros(1, DESCRIPTION)[0]
     description["layout"] = layout.extract(prepared.window[None])[0]
-    description["scalable_color"] = scalable_color.extract(prepared.rgb)
-    description["color_structure"] = color_structure.extract(prepared.rgb)
-    description["edge_histogram"] = edge_histogram.extract(prepared.rgb)
-    description["markov"] = markov.extract(prepared.rgb)
+    description["scalable_color"] = scalable_color.extract(rgb)
+    description["color_structure"] = color_structure.extract(rgb)
+    description["edge_histogram"] = edge_histogram.extract(rgb)
+    description["markov"] = markov.extract(rgb)
     description["flat"] = prepared.flat
+    if prepared.flat:
+        description["layout"] = layout.NEUTRAL  # what is left is noise, scaled up
     return description

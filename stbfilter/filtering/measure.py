@@ -42,7 +42,7 @@ _WEIGHTS = {
     "similar": {"scalable_color": 1 / 200, "color_structure": 1 / 3, "edge_histogram": 1 / 5},
 }
 _RADII = {
-    "copy": {"strict": 0.55, "normal": 0.7, "loose": 0.8},
+    "copy": {"strict": 0.5, "normal": 0.65, "loose": 0.78},
     "similar": {"strict": 2.0, "normal": 3.0, "loose": 3.5},
 }
 
