@@ -1,0 +1,179 @@
+"""Clip filters: when an alignment is an airing, and what part of the clip aired."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from stbfilter.alignment.aligner import Aligner, Library, Sequence
+from stbfilter.alignment.smith_waterman import Scoring
+from stbfilter.alignment.track import Alignment
+from stbfilter.alignment.tree import Tree
+from stbfilter.descriptors.catalog import DESCRIPTION, LAYOUT_NORM, S_FRAMES_PER_S
+from stbfilter.engine.examples import CLIP_FRAMES_PER_S, ClipDescriptor, ClipFilter
+from stbfilter.engine.sighting import Sighting
+from stbfilter.metadata.sframe import PRESENT
+
+
+class Calibration(NamedTuple):
+    limit: float
+    """The distance at which two frames stop matching: the paper's constant c."""
+    chi_square: bool
+    dot_radius: int
+    """About the same distance, as the L1 that the vocabulary tree uses."""
+
+
+CALIBRATIONS: dict[ClipDescriptor, Calibration] = {
+    "layout": Calibration(0.85 * LAYOUT_NORM, False, int(0.8 * LAYOUT_NORM)),
+    "markov": Calibration(0.2, True, 700),
+}
+STILL_DISTANCE = {"strict": 0.45, "normal": 0.6, "loose": 0.7}
+"""The largest mean distance, as a share of the limit, at which a still scene counts as aired."""
+MOVING_BONUS = 0.22  # a chance likeness does not follow a scene as it changes
+
+SHORTEST_S = 2.4  # of matching S-frames; an extract of 3 s has that at any phase
+EDGE_FRAMES = 3  # at each end of a clip, which may fall between S-frames
+MISSING_S, MISSING_SHARE = 0.7, 0.03  # what a whole airing may lack
+SPEED_CHANGE = 0.1
+_STEP = CLIP_FRAMES_PER_S // S_FRAMES_PER_S
+
+
+def empty_library(descriptor: ClipDescriptor) -> Library:
+    tree = Tree.empty(DESCRIPTION[descriptor].itemsize)
+    return Library(CLIP_FRAMES_PER_S, CALIBRATIONS[descriptor].dot_radius, tree, {})
+
+
+class Clip:
+    """A clip filter, ready to be aligned."""
+
+    def __init__(self, definition: ClipFilter) -> None:
+        self.definition = definition
+        example = definition.example
+        self._calibration = CALIBRATIONS[example.descriptor]
+        self._evidence = np.concatenate([[0], np.cumsum(~example.flat)])
+        self._first, self._last = np.flatnonzero(~example.flat)[[0, -1]].tolist()
+        least = min(SHORTEST_S * S_FRAMES_PER_S, 0.8 * self._evidence[-1] / _STEP)
+        scoring = Scoring(self._calibration.limit, self._calibration.chi_square)
+        self.sequence = Sequence(example.frames, example.flat, scoring, int(least))
+
+    def has_aired(self, alignment: Alignment) -> bool:
+        travelled = self._travel[alignment.last] - self._travel[alignment.first]
+        moving = min(travelled * alignment.matched * _STEP / self._span(alignment) / 4, 1)
+        allowed = STILL_DISTANCE[self.definition.sensitivity] + MOVING_BONUS * moving
+        return bool(alignment.distance <= allowed)
+
+    def sighting(self, key: int, alignment: Alignment) -> Sighting:
+        duration_s = self.definition.example.duration_s
+        first, last = alignment.first, alignment.last
+        first_s, last_s = first / CLIP_FRAMES_PER_S, last / CLIP_FRAMES_PER_S
+        # A cut lies half a period from an S-frame, on average. The clip's own ends are known.
+        half_s = 0.5 / S_FRAMES_PER_S
+        before_s = first_s if first - self._first <= EDGE_FRAMES else half_s
+        after_s = duration_s - last_s if self._last - last <= EDGE_FRAMES else half_s
+        total = int(self._evidence[-1])
+        missing = min(self._missing(alignment), total)
+        tolerated = min(max(MISSING_S * CLIP_FRAMES_PER_S, MISSING_SHARE * total), total / 5)
+        return Sighting(
+            key,
+            self.definition.name,
+            start_s=max(alignment.start_s - before_s, min(alignment.start_s, 0.0)),
+            end_s=alignment.end_s + after_s,
+            score=1 - alignment.distance,
+            final=alignment.closed,
+            clip_start_s=first_s - before_s,
+            clip_end_s=last_s + after_s,
+            coverage=1 - missing / total,
+            whole=missing <= tolerated,
+        )
+
+    def _missing(self, alignment: Alignment) -> int:
+        """How many of the clip's frames with evidence did not air."""
+        head = int(self._evidence[alignment.first])
+        tail = int(self._evidence[-1] - self._evidence[alignment.last + 1])
+        # A still scene that is played faster looks as though its ends were cut off.
+        if head + tail <= SPEED_CHANGE * self._evidence[-1] + 2 * _STEP:
+            head *= self._travel[alignment.first] - self._travel[self._first] > 0.5
+            tail *= self._travel[self._last] - self._travel[alignment.last] > 0.5
+        return alignment.skipped + sum(int(end) for end in (head, tail) if end > EDGE_FRAMES)
+
+    @staticmethod
+    def _span(alignment: Alignment) -> int:
+        return max(alignment.last - alignment.first, alignment.matched * _STEP)
+
+    @cached_property
+    def _travel(self) -> np.ndarray:
+        """How much the clip has changed by each frame; a wholly new picture counts as 1."""
+        example, reach = self.definition.example, CLIP_FRAMES_PER_S // 2
+        vectors = example.frames[:, 0].astype(np.int16)
+        earlier = np.maximum(np.arange(len(vectors)) - reach, 0)
+        change = np.abs(vectors - vectors[earlier]).sum(1) / self._calibration.dot_radius
+        change[example.flat | example.flat[earlier]] = 0
+        return np.cumsum((change - 0.2).clip(0, 1) / reach)  # the first 0.2 is coding noise
+
+
+class Clips:
+    """Every clip filter of one descriptor, indexed. It never changes."""
+
+    def __init__(self, descriptor: ClipDescriptor) -> None:
+        self.descriptor = descriptor
+        self.library = empty_library(descriptor)
+        self.numbered: dict[int, Clip] = {}
+        self._next_number = 0
+
+    def updated(self, definitions: Iterable[ClipFilter]) -> "Clips":
+        known = {_identity(clip.definition): number for number, clip in self.numbered.items()}
+        clips = Clips(self.descriptor)
+        clips._next_number = self._next_number
+        for definition in definitions:
+            if (number := known.get(_identity(definition))) is not None:
+                clips.numbered[number] = self.numbered[number]
+            elif definition.example.descriptor == self.descriptor:
+                clips.numbered[clips._next_number] = Clip(definition)
+                clips._next_number += 1
+        clips.library = self.library.updated({n: c.sequence for n, c in clips.numbered.items()})
+        return clips
+
+
+def _identity(definition: ClipFilter) -> tuple[object, ...]:
+    return definition.name, definition.example.digest, definition.sensitivity, definition.channels
+
+
+class ClipEvents:
+    """One channel's airings of the clips of one descriptor."""
+
+    def __init__(self, clips: Clips, channel: str, keys: Iterator[int], exhaustive: bool) -> None:
+        self._clips, self._channel, self._keys = clips, channel, keys
+        self._aligner = Aligner(clips.library, exhaustive)
+        self._open: dict[int, int] = {}
+
+    def feed(self, frames: np.ndarray) -> list[Sighting]:
+        if not self._clips.numbered:
+            return []
+        descriptor, descriptions = self._clips.descriptor, frames["description"]
+        blank = descriptions["flat"] | (frames["present"] & PRESENT[descriptor] == 0)
+        return self._report(self._aligner.feed(descriptions[descriptor], blank, frames["time_s"]))
+
+    def flush(self) -> list[Sighting]:
+        return self._report(self._aligner.flush())
+
+    def use(self, clips: Clips) -> list[Sighting]:
+        # Numbers agree only where one set was updated from the other.
+        related = all(clips.numbered.get(n, old) is old for n, old in self._clips.numbered.items())
+        sightings = [] if related else self.flush()
+        sightings += self._report(self._aligner.use(clips.library))
+        self._clips = clips
+        return sightings
+
+    def _report(self, alignments: Iterable[tuple[int, Alignment]]) -> list[Sighting]:
+        sightings = []
+        for number, alignment in alignments:
+            clip = self._clips.numbered[number]
+            if number not in self._open:
+                if not clip.definition.watches(self._channel) or not clip.has_aired(alignment):
+                    continue
+                self._open[number] = next(self._keys)
+            sightings.append(clip.sighting(self._open[number], alignment))
+            if alignment.closed:
+                del self._open[number]
+        return sightings
