@@ -1,0 +1,84 @@
+"""Counting packets and their damage (TR 101 290, 1.4 and 2.1), and dropping the unwanted."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from stbfilter.jit import kernel
+from stbfilter.ts.packet import (
+    DISCONTINUITY_FLAG,
+    NULL_PID,
+    PACKET_BYTES,
+    PID_COUNT,
+    adaptation_flags,
+    copy_bytes,
+    counter_at,
+    has_error,
+    is_scrambled,
+    pid_at,
+)
+
+_COUNTERS = ("packets", "null_packets", "transport_errors", "continuity_errors")
+_PACKETS, _NULLS, _TRANSPORT_ERRORS, _CONTINUITY_ERRORS = range(4)
+_SEEN = 0x10
+
+
+class Monitor:
+    def __init__(self) -> None:
+        self._counts = np.zeros(len(_COUNTERS), np.int64)
+        self._by_pid = np.zeros((PID_COUNT, 2), np.int64)  # packets with payload: clear, scrambled
+        self._counters = np.zeros(PID_COUNT, np.uint8)
+        self._unwanted = np.zeros(PID_COUNT, np.bool_)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(zip(_COUNTERS, self._counts.tolist(), strict=True))
+
+    def traffic(self, pid: int) -> tuple[int, int]:
+        """How many clear and how many scrambled packets have brought payload on a PID."""
+        return self._by_pid.item(pid, 0), self._by_pid.item(pid, 1)
+
+    def drop(self, pids: Iterable[int]) -> None:
+        """Set the PIDs to leave out. Null packets and those marked as corrupt always are."""
+        self._unwanted[:] = False
+        self._unwanted[list(pids)] = True
+
+    def feed(self, packets: np.ndarray) -> np.ndarray:
+        """Count `packets`, and return the wanted ones, which are moved to its front."""
+        kept = _inspect(packets, self._unwanted, self._counters, self._by_pid, self._counts)
+        # A view would keep the memory of the dropped ones.
+        return packets[:kept] if 16 * kept >= 15 * len(packets) else packets[:kept].copy()
+
+
+@kernel
+def _inspect(
+    packets: np.ndarray,
+    unwanted: np.ndarray,
+    counters: np.ndarray,
+    by_pid: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    kept = 0
+    counts[_PACKETS] += len(packets)
+    flat = packets.reshape(-1)
+    for row in range(len(packets)):
+        pid = pid_at(packets, row)
+        if has_error(packets, row):
+            counts[_TRANSPORT_ERRORS] += 1
+            continue
+        if pid == NULL_PID:
+            counts[_NULLS] += 1
+            continue
+        if packets[row, 3] & 0x10:
+            counter = counter_at(packets, row)
+            if counters[pid] and (counter - counters[pid]) & 0x0F > 1:
+                counts[_CONTINUITY_ERRORS] += (
+                    not adaptation_flags(packets, row) & DISCONTINUITY_FLAG
+                )
+            counters[pid] = _SEEN | counter
+            by_pid[pid, 1 if is_scrambled(packets, row) else 0] += 1
+        if not unwanted[pid]:
+            if kept != row:
+                copy_bytes(packets[row], flat[kept * PACKET_BYTES :])
+            kept += 1
+    return kept
