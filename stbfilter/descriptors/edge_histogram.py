@@ -18,8 +18,10 @@ LEVELS = np.array(
 )
 """The share that each code stands for, in millionths."""
 
+USED_SIZE = 150
+"""The distance is over 80 local bins, 65 semi-global ones and 5 global ones."""
 EXPANDED_SIZE = 160
-"""80 local bins, 65 semi-global ones and 5 global ones, then zeros to fill a vector register."""
+"""Those, then zeros to fill a vector register."""
 
 _EDGE_THRESHOLD = 11
 _SEMI_GLOBAL = np.array(

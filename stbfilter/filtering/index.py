@@ -22,8 +22,11 @@ from stbfilter.filtering.tables import BALL, GROUP, VIEW, Tables
 Query = tuple[np.ndarray, Measure]
 """A DESCRIPTION array of views, and the measure by which any of them may pass."""
 
-BALL_EXTENT = 0.4
-"""The farthest that a view may lie from its ball's centre, as a share of the query's radius."""
+_UNRELATED = np.array([1.4, 630, 9, 13.5]) * list(UNITS.values())
+"""The median distance between unrelated pictures, for each metric."""
+BALL_EXTENT = 0.45
+"""A ball's largest extent, as a share of the room between the radius and unrelated pictures.
+Larger balls are fewer, but harder to exclude."""
 
 
 class FilterIndex:
@@ -52,7 +55,8 @@ def _group(measure: Measure, queries: list[tuple[int, np.ndarray]], exhaustive: 
     vectors = _vectors([views for _, views in queries], weights)
     numbers = np.repeat([number for number, _ in queries], [len(views) for _, views in queries])
     rows = np.arange(len(numbers))
-    extent = int(radius * BALL_EXTENT)
+    unrelated = _UNRELATED @ weights
+    extent = int(BALL_EXTENT * max(unrelated - radius, unrelated / 5))
     centres = rows if exhaustive else gather(vectors, len(rows), weights, extent)
     # Centres first, then each ball's other views.
     order = np.lexsort((centres, centres != rows))

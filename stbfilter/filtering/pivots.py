@@ -3,7 +3,7 @@
 import numpy as np
 
 from stbfilter.descriptors.distance import distance, locate, row_distance
-from stbfilter.descriptors.metrics import METRIC_COUNT, METRICS, UNITS
+from stbfilter.descriptors.metrics import LAYOUT, METRIC_COUNT, METRICS, UNITS
 from stbfilter.filtering.bounds import LONGEST, bounds_from_steps, in_steps
 from stbfilter.filtering.tables import Tables, Work
 from stbfilter.jit import inlined
@@ -72,12 +72,22 @@ def _measure_centres(metric: int, index: Tables, state: np.void, steps: np.ndarr
     for g in range(len(index.groups)):
         group = index.groups[g]
         if group["weight"][metric]:
-            row, column = group["first_row"][metric], steps[group["first_column"][metric] :]
-            for ball in range(group["balls"]):
-                exact = row_distance(metric, index.vectors, row + ball, state["frame"])
-                column[ball] = in_steps(metric, exact)
+            # The layout has by far the most views, so it gets a loop with no branch in it.
+            if metric == LAYOUT:
+                _fill_column(LAYOUT, group, index, state["frame"], steps)
+            else:
+                _fill_column(metric, group, index, state["frame"], steps)
             state["distances"] += group["balls"]
             state["for_pivots"] += group["balls"]
+
+
+@inlined
+def _fill_column(
+    metric: int, group: np.void, index: Tables, pivot: np.void, steps: np.ndarray
+) -> None:
+    row, column = group["first_row"][metric], steps[group["first_column"][metric] :]
+    for ball in range(group["balls"]):
+        column[ball] = in_steps(metric, row_distance(metric, index.vectors, row + ball, pivot))
 
 
 @inlined

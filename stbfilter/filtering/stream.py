@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stbfilter.descriptors.distance import locate
+from stbfilter.descriptors.distance import Vectors, locate
 from stbfilter.descriptors.metrics import METRIC_COUNT
 from stbfilter.descriptors.simd import lowest_bit
 from stbfilter.filtering.index import FilterIndex
@@ -66,25 +66,30 @@ class StreamFilter:
         gaps = np.empty(index.most_balls, np.uint8)
         sums = np.empty(index.most_balls + 64, np.uint16)
         hits = np.empty(index.query_count + _SPARE_HITS, HIT)
+        # Plain tuples, which numba takes in faster than named ones.
+        tables, room = tuple(index.tables), (self._passed, best, gaps, sums)
         found, done = bytearray(), 0
         while done < len(frames):
-            done, count = _feed(
-                frames, done, *index.tables, self._state, self._steps,
-                self._passed, best, gaps, sums, hits,
-            )  # fmt: skip
+            done, count = _feed(frames, done, tables, self._state, self._steps, room, hits)
             found += hits[:count].tobytes()
         return np.frombuffer(found, HIT)
 
 
 @borrowing_kernel
-def _feed(  # type: ignore[no-untyped-def]
-    frames, start, groups, balls, reach, views, vectors, states, steps, passed, best, gaps, sums, hits
-):  # fmt: skip
+def _feed(
+    frames: np.ndarray,
+    start: int,
+    tables: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Vectors],
+    states: np.ndarray,
+    steps: np.ndarray,
+    room: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    hits: np.ndarray,
+) -> tuple[int, int]:
     """Filter frames from `start` while `hits` has room. Returns the next frame, and the hits."""
-    index, work = Tables(groups, balls, reach, views, vectors), Work(passed, best, gaps, sums)
+    index, work = Tables(*tables), Work(*room)
     count = 0
     for number in range(start, len(frames)):
-        if len(hits) - count < len(best):
+        if len(hits) - count < len(work.best):
             return number, count
         if not frames[number]["description"]["flat"]:
             _filter(frames[number], index, states[0], steps, work)

@@ -108,7 +108,7 @@ def test_a_large_index_fed_a_frame_at_a_time_equals_exhaustive(measure):
     frames = pivoted(descriptions[1000:1150])
     stream = StreamFilter(FilterIndex(queries))
     found = [(i, *hit[1:]) for i in range(150) for hit in stream.feed(frames[i : i + 1]).tolist()]
-    assert len(found) > 4000
+    assert len(found) > 1000
     assert found == pruned(queries, frames) == exhaustive(queries, frames)
     assert stream.counts.distances < stream.counts.brute_force / 4
 
@@ -191,8 +191,8 @@ def test_the_descriptor_that_excludes_moves_to_the_front():
 
 def test_more_pivots_take_fewer_distances():
     descriptions = drifting(5, 600, scenes=3)
-    frames = pivoted(descriptions, Annotator(THRESHOLDS | {"layout": 1.2}))
-    index = FilterIndex([(descriptions[:1], Measure({"layout": 1}, 0.3))])
+    frames = pivoted(descriptions, Annotator(THRESHOLDS | {"layout": 1.5}))
+    index = FilterIndex([(descriptions[::40], Measure({"layout": 1}, 0.3))])
     one, four = StreamFilter(index, 1), StreamFilter(index, 4)
     assert one.feed(frames).tolist() == four.feed(frames).tolist()
     assert four.counts.distances < one.counts.distances

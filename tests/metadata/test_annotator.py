@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 from stbfilter.descriptors.distance import distances, points_of
