@@ -1,0 +1,228 @@
+"""When each channel was watched, and why not.
+
+What is stored is the time that is accounted for. Any other time counts as not watched, so no
+crash can make an outage look like a quiet day.
+"""
+
+import itertools
+import sqlite3
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+HEARTBEAT_S = 5.0
+SILENCE_S = 30.0
+"""A receiver with no heartbeat for this long was not watching."""
+
+NOT_RUNNING = "receiver not running"
+NOT_SET_UP = "channel not set up"
+
+
+class Run(NamedTuple):
+    """A stretch of time in which the receiver was alive. Its end is the last heartbeat."""
+
+    id: int
+    start: float
+    end: float
+    open: bool
+
+    def save(self, db: sqlite3.Connection) -> None:
+        db.execute("REPLACE INTO runs VALUES (?,?,?,?)", self)
+
+
+class Span(NamedTuple):
+    """A stretch of time in which a channel stayed in one state."""
+
+    id: int
+    run_id: int
+    channel: str
+    start: float
+    end: float | None
+    """None while it lasts."""
+    cause: str | None
+    """None if the channel was watched."""
+
+    def save(self, db: sqlite3.Connection) -> None:
+        db.execute("REPLACE INTO spans VALUES (?,?,?,?,?,?)", self)
+
+
+class Gap(NamedTuple):
+    """Time in which a channel was not watched."""
+
+    start: float
+    end: float
+    cause: str
+
+
+class WatchLog:
+    """The running receiver's account of its channels."""
+
+    def __init__(
+        self,
+        first_id: int,
+        save: Callable[[Run | Span], None],
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._ids, self._save, self._clock = itertools.count(first_id), save, clock
+        self._spans: dict[str, Span] = {}
+        now = clock()
+        self._run = Run(next(self._ids), now, now, True)
+        save(self._run)
+
+    def set(self, channel: str, cause: str | None, since: float | None = None) -> None:
+        """The channel is now watched (None) or not. `since` dates the change back."""
+        now = self._now()
+        at = now if since is None else min(max(since, self._run.start), now)
+        if span := self._spans.get(channel):
+            if span.cause == cause:
+                return
+            at = max(at, span.start)
+            self._save(span._replace(end=at))
+        self._begin(channel, cause, at)
+
+    def remove(self, channel: str) -> None:
+        now = self._now()
+        if span := self._spans.pop(channel, None):
+            self._save(span._replace(end=now))
+
+    def beat(self) -> None:
+        self._now()
+        self._save(self._run)
+
+    def close(self) -> None:
+        self._now()
+        self._end_run()
+
+    def _begin(self, channel: str, cause: str | None, at: float) -> None:
+        span = self._spans[channel] = Span(next(self._ids), self._run.id, channel, at, None, cause)
+        self._save(span)
+
+    def _end_run(self) -> None:
+        for span in self._spans.values():
+            self._save(span._replace(end=self._run.end))
+        self._save(self._run._replace(open=False))
+
+    def _now(self) -> float:
+        """The time. If the clock has stepped or the machine has slept, a new run begins."""
+        now = self._clock()
+        if -1 < now - self._run.end < SILENCE_S:
+            self._run = self._run._replace(end=max(now, self._run.end))
+        else:
+            self._end_run()
+            self._run = Run(next(self._ids), now, now, True)
+            self._save(self._run)
+            for span in list(self._spans.values()):
+                self._begin(span.channel, span.cause, now)
+        return self._run.end
+
+
+def close_abandoned(db: sqlite3.Connection) -> None:
+    """End what a killed receiver left open, at its last heartbeat."""
+    db.execute(
+        "UPDATE spans SET end = max(start, coalesce((SELECT end FROM runs WHERE id = run_id), 0)) "
+        "WHERE end IS NULL"
+    )
+    db.execute("UPDATE runs SET open = 0 WHERE open")
+
+
+def first_start(db: sqlite3.Connection) -> float | None:
+    """When the receiver first ran."""
+    start: float | None = db.execute("SELECT min(start) FROM runs").fetchone()[0]
+    return start
+
+
+def channels_between(db: sqlite3.Connection, since: float, until: float) -> list[str]:
+    """The channels that the receiver had in that time, or last had if it was not running."""
+    last_alive = db.execute("SELECT max(end) FROM runs WHERE start <= ?", (since,)).fetchone()[0]
+    query = """
+        WITH RECURSIVE names(name) AS (
+            SELECT min(channel) FROM spans UNION ALL
+            SELECT (SELECT min(channel) FROM spans WHERE channel > name) FROM names
+            WHERE name IS NOT NULL
+        )
+        SELECT name FROM names WHERE EXISTS (
+            SELECT 1 FROM spans WHERE channel = name AND end IS NULL AND start < :until
+        ) OR EXISTS (
+            SELECT 1 FROM spans WHERE channel = name AND end >= :since AND start < :until
+        )
+    """
+    since = since if last_alive is None else min(since, last_alive)
+    return [name for (name,) in db.execute(query, {"since": since, "until": until})]
+
+
+def unwatched(
+    db: sqlite3.Connection,
+    channels: Collection[str],
+    since: float,
+    until: float,
+    now: float | None = None,
+) -> dict[str, list[Gap]]:
+    """Each channel's gaps in order, cut to the period. The future has none."""
+    now = time.time() if now is None else now
+    until = min(until, now)
+    runs = {
+        run_id: (start, now if is_open and abs(now - end) < SILENCE_S else end)
+        for run_id, start, end, is_open in db.execute("SELECT * FROM runs ORDER BY start")
+    }
+    outages = list(_uncovered([(*run, None) for run in runs.values()], since, until))
+    query = """
+        SELECT start, end, cause, run_id FROM spans WHERE channel = ?1 AND end > ?2 AND start < ?3
+        UNION ALL
+        SELECT start, end, cause, run_id FROM spans WHERE channel = ?1 AND end IS NULL
+        ORDER BY start
+    """
+    gaps = {}
+    for channel in channels:
+        spans = [
+            (start, runs.get(run_id, (start, start))[1] if end is None else end, cause)
+            for start, end, cause, run_id in db.execute(query, (channel, since, until))
+        ]
+        gaps[channel] = [
+            part for gap in _uncovered(spans, since, until) for part in _explain(gap, outages)
+        ]
+    return gaps
+
+
+def _uncovered(
+    spans: list[tuple[float, float, str | None]], since: float, until: float
+) -> Iterator[Gap]:
+    """The spans with a cause, and the time between spans. The spans are sorted by start."""
+    reached = since
+    for start, end, cause in spans:
+        if start >= until:
+            break
+        if end <= reached:
+            continue
+        if start > reached:
+            yield Gap(reached, start, NOT_RUNNING)
+            reached = start
+        end = min(end, until)
+        if cause is not None and end > reached:
+            yield Gap(reached, end, cause)
+        reached = end
+    if reached < until:
+        yield Gap(reached, until, NOT_RUNNING)
+
+
+def _explain(gap: Gap, outages: list[Gap]) -> Iterator[Gap]:
+    """Split time between spans by whether the receiver was running."""
+    if gap.cause != NOT_RUNNING:
+        yield gap
+        return
+    first = bisect_right(outages, gap.start, key=lambda outage: outage.end)
+    reached = gap.start
+    for index in range(first, len(outages)):
+        start, end, _ = outages[index]
+        if start >= gap.end:
+            break
+        # Channels are set up a moment after the receiver starts.
+        if start - reached > SILENCE_S:
+            yield Gap(reached, start, NOT_SET_UP)
+            reached = start
+        end = gap.end if gap.end - end < SILENCE_S else end
+        if end > reached:
+            yield Gap(reached, end, NOT_RUNNING)
+        reached = end
+    if reached < gap.end:
+        yield Gap(reached, gap.end, NOT_SET_UP)

@@ -1,0 +1,91 @@
+"""Events: each is one airing of one filter's example on one channel."""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+
+class Event(NamedTuple):
+    id: int
+    channel: str
+    filter: str
+    start: float
+    """Unix time, as is `end`."""
+    end: float
+    score: float
+    open: bool = False
+    """Still on the air."""
+    clip_start_s: float | None = None
+    """This and the next three are None for a picture filter."""
+    clip_end_s: float | None = None
+    coverage: float | None = None
+    whole: bool | None = None
+    title: str | None = None
+    """The programme that was on."""
+    recording_id: int | None = None
+    recording: str | None = None
+    """The file's path, while it exists. This and the next are filled in on reading."""
+    recording_offset_s: float | None = None
+
+    def save(self, db: sqlite3.Connection) -> None:
+        db.execute("REPLACE INTO events VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", self[:-2])
+
+
+class Selection(NamedTuple):
+    """Which events. Those that start from `since` and before `until` count."""
+
+    filter: str | None = None
+    channel: str | None = None
+    since: float | None = None
+    until: float | None = None
+    recording_id: int | None = None
+
+    def sql(self) -> tuple[str, list[Any]]:
+        """A condition on the table `events`, and its parameters."""
+        tests = ("filter =", "channel =", "start >=", "start <", "recording_id =")
+        given = {test: value for test, value in zip(tests, self, strict=True) if value is not None}
+        return " AND ".join(f"events.{test} ?" for test in given) or "1", list(given.values())
+
+
+_SELECT = """
+    SELECT events.*, recordings.path, max(events.start - recordings.start, 0) FROM events
+    LEFT JOIN recordings ON recordings.id = recording_id AND NOT deleted
+"""
+
+
+def get_event(db: sqlite3.Connection, event_id: int) -> Event | None:
+    row = db.execute(f"{_SELECT} WHERE events.id = ?", (event_id,)).fetchone()
+    return _event(row) if row else None
+
+
+def page_of_events(
+    db: sqlite3.Connection, selection: Selection, limit: int, before: int | None = None
+) -> list[Event]:
+    """Newest first. `before` is the id of the last event of the page before."""
+    where, values = selection.sql()
+    if before is not None:
+        where += " AND (events.start, events.id) < (SELECT start, id FROM events WHERE id = ?)"
+        values.append(before)
+    query = f"{_SELECT} WHERE {where} ORDER BY events.start DESC, events.id DESC LIMIT ?"
+    return list(map(_event, db.execute(query, [*values, limit])))
+
+
+def all_events(db: sqlite3.Connection, selection: Selection) -> Iterator[Event]:
+    """Oldest first."""
+    where, values = selection.sql()
+    query = f"{_SELECT} WHERE {where} ORDER BY events.start, events.id"
+    return map(_event, db.execute(query, values))
+
+
+def count_events(db: sqlite3.Connection, selection: Selection) -> int:
+    where, values = selection.sql()
+    return int(db.execute(f"SELECT count(*) FROM events WHERE {where}", values).fetchone()[0])
+
+
+def _event(row: Any) -> Event:
+    event = Event._make(row)
+    return event._replace(
+        open=bool(event.open),
+        whole=None if event.whole is None else bool(event.whole),
+        recording_id=event.recording_id if event.recording else None,
+    )
