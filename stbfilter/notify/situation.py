@@ -1,0 +1,15 @@
+"""What is so at present, as opposed to the notices that tell of changes."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Situation:
+    channels: list[str] | None = None
+    """This and `filters` are None until the receiver has set them up."""
+    filters: list[str] | None = None
+    causes: dict[str, str | None] = field(default_factory=dict)
+    """By channel: why it is not watched, or None if it is. Absent while it starts."""
+    airing: dict[int, tuple[str, str]] = field(default_factory=dict)
+    """The filter and the channel of each open event."""
+    alarms: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,48 @@
+"""Notices as JSON in HTTP POST requests."""
+
+import os
+from http import HTTPStatus
+
+import aiohttp
+
+from stbfilter.config.notifications import WebhookConfig
+from stbfilter.notify.outbox import Notice, Outbox, RejectedError, UnreachableError, encode
+
+_TRY_LATER = (
+    HTTPStatus.REQUEST_TIMEOUT,
+    HTTPStatus.TOO_MANY_REQUESTS,
+    HTTPStatus.BAD_GATEWAY,
+    HTTPStatus.SERVICE_UNAVAILABLE,
+    HTTPStatus.GATEWAY_TIMEOUT,
+)
+
+
+async def serve_webhook(config: WebhookConfig, outbox: Outbox) -> None:
+    headers = {name: value.get_secret_value() for name, value in config.headers.items()}
+    async with aiohttp.ClientSession(
+        headers={"Content-Type": "application/json", **headers},
+        timeout=aiohttp.ClientTimeout(total=config.timeout_s),
+    ) as session:
+        await outbox.deliver(lambda notice: _post(session, config.url.get_secret_value(), notice))
+
+
+async def _post(session: aiohttp.ClientSession, url: str, notice: Notice) -> None:
+    """aiohttp's messages quote the address, which is often the secret, so none is passed on."""
+    try:
+        # A redirect would carry the headers to a host that the user never named.
+        async with session.post(url, data=encode(notice), allow_redirects=False) as response:
+            status = response.status
+    except aiohttp.ClientSSLError:
+        raise UnreachableError("TLS failed; check the server's certificate") from None
+    except TimeoutError:
+        raise UnreachableError("no answer in time") from None
+    except OSError as error:
+        is_system_error = error.errno and error.errno > 0
+        reason = os.strerror(error.errno or 0) if is_system_error else "the host was not found"
+        raise UnreachableError(reason) from None
+    except aiohttp.ClientConnectionError:
+        raise UnreachableError("the connection broke") from None
+    except (aiohttp.ClientError, ValueError) as error:
+        raise RejectedError(f"the request failed ({type(error).__name__})") from None
+    if status >= HTTPStatus.MULTIPLE_CHOICES:
+        raise (UnreachableError if status in _TRY_LATER else RejectedError)(f"HTTP status {status}")
