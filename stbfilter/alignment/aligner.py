@@ -8,7 +8,7 @@ import numpy as np
 from stbfilter.alignment.diagonals import DIAGONAL, Diagonals
 from stbfilter.alignment.smith_waterman import Scoring
 from stbfilter.alignment.track import HISTORY, WHOLE_PLOT, Alignment, Track, Window
-from stbfilter.alignment.tree import ENTRY, Tree, entries_of
+from stbfilter.alignment.tree import Tree, entries_of
 
 BATCH = 1024  # rows looked up at once
 
@@ -33,19 +33,22 @@ class Library:
     tree: Tree
     sequences: Mapping[int, Sequence]
 
+    @property
+    def run_tolerance(self) -> int:
+        """How far frames in a row may differ, and yet share one entry of the tree."""
+        return self.radius // 3
+
     def updated(self, sequences: Mapping[int, Sequence]) -> "Library":
         """A library of just these sequences. A number always means the same sequence."""
         added = [
-            entries_of(number, sequence.frames, sequence.flat, self.radius // 3)
+            entries_of(number, sequence.frames, sequence.flat, self.run_tolerance)
             for number, sequence in sequences.items()
             if number not in self.sequences
         ]
         removed = self.sequences.keys() - sequences.keys()
         if not added and not removed:
             return self
-        entries, vectors = zip((np.zeros(0, ENTRY), self.tree.vectors[:0]), *added, strict=True)
-        tree = self.tree.updated(np.concatenate(entries), np.concatenate(vectors), removed)
-        return Library(self.rate_hz, self.radius, tree, sequences)
+        return Library(self.rate_hz, self.radius, self.tree.updated(added, removed), sequences)
 
 
 class Aligner:

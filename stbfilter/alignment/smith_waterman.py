@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stbfilter.descriptors.distance import chi_square, sad
-from stbfilter.jit import inlined, kernel
+from stbfilter.jit import borrowing_kernel, inlined, kernel
 
 
 class Scoring(NamedTuple):
@@ -55,11 +55,22 @@ def _relative_distance(vector: np.ndarray, views: np.ndarray, scoring: Scoring) 
 
 
 @inlined
+def _is_fleeting(frames: np.ndarray, frame: int, scoring: Scoring) -> bool:
+    """Whether the picture changes so fast here that one shown between frames would not match."""
+    earlier, later = frames[max(frame - 1, 0)], frames[min(frame + 1, len(frames) - 1)]
+    vector = frames[frame, 0]
+    return (
+        _relative_distance(vector, earlier[:1], scoring) > 1
+        or _relative_distance(vector, later[:1], scoring) > 1
+    )
+
+
+@inlined
 def _score_at(column: np.ndarray, low: int, high: int, frame: int) -> float:
     return column[frame]["score"] if low <= frame < high else 0.0
 
 
-@kernel
+@borrowing_kernel
 def advance(
     before: np.ndarray,
     known: tuple[int, int],
@@ -97,8 +108,11 @@ def advance(
         neutral = blank or flat[frame]
         distance = 1.0 if neutral else _relative_distance(vector, frames[frame], scoring)
         gain, fresh = max(1 - distance, -scoring.mismatch), score <= 0
-        if gain <= 0 and not flat[frame]:
-            skipped += step
+        if gain <= 0 and not fresh and not flat[frame]:
+            if _is_fleeting(frames, frame, scoring):
+                gain /= 4
+            else:
+                skipped += step
         score += gain
         if _score_at(before, low, high, frame) - scoring.insertion > score:
             source, score = frame, before[frame]["score"] - scoring.insertion

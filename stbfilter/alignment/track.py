@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stbfilter.alignment.smith_waterman import CELL, Scoring, advance
-from stbfilter.jit import inlined, kernel
+from stbfilter.jit import borrowing_kernel, inlined
 
 LOOK_BACK = 50  # rows aligned before the diagonal that wakes a track
 MAX_MISSES = 10  # rows of disagreement that close an alignment
@@ -131,7 +131,7 @@ def _remember(state: np.void, column: np.ndarray, band: tuple[int, int], best: i
     state["alive_low"], state["alive_high"] = low, high
 
 
-@kernel
+@borrowing_kernel
 def _extend(
     states: np.ndarray,
     peaks: np.ndarray,

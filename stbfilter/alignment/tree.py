@@ -25,6 +25,9 @@ ENTRY = np.dtype([("sequence", "i4"), ("first", "i4"), ("last", "i4")])
 DOT = np.dtype([("row", "i4"), *ENTRY.descr, ("distance", "i4")])
 """An entry that lies near the vector in one row of a look-up."""
 
+Entries = tuple[np.ndarray, np.ndarray]
+"""ENTRY records, and their vectors."""
+
 
 @dataclass(frozen=True)
 class Tree:
@@ -43,13 +46,13 @@ class Tree:
         root = np.zeros((1, size), np.uint8)
         return cls(root, np.zeros(1, "i4"), np.zeros(2, "i4"), np.zeros(0, ENTRY), root[:0])
 
-    def updated(self, entries: np.ndarray, vectors: np.ndarray, removed: Collection[int]) -> "Tree":
+    def updated(self, added: list[Entries], removed: Collection[int]) -> "Tree":
         """A tree with these entries added, and without the entries of the removed sequences."""
         kept = ~np.isin(self.entries["sequence"], list(removed))
-        leaves = np.concatenate([self.leaves()[kept], self.quantise(vectors)])
-        vectors = np.concatenate([self.vectors[kept], vectors])
-        tree = replace(self, entries=np.concatenate([self.entries[kept], entries]), vectors=vectors)
-        return _adapt(tree, leaves)
+        parts = zip((self.entries[kept], self.vectors[kept]), *added, strict=True)
+        entries, vectors = map(np.concatenate, parts)
+        leaves = np.concatenate([self.leaves()[kept], self.quantise(vectors[kept.sum() :])])
+        return _adapt(replace(self, entries=entries, vectors=vectors), leaves)
 
     def leaves(self) -> np.ndarray:
         """The leaf of each entry."""
@@ -71,10 +74,8 @@ class Tree:
         )
 
 
-def entries_of(
-    sequence: int, frames: np.ndarray, flat: np.ndarray, tolerance: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The entries and vectors that index frames of shape (frames, views, size)."""
+def entries_of(sequence: int, frames: np.ndarray, flat: np.ndarray, tolerance: int) -> Entries:
+    """The entries that index frames of shape (frames, views, size)."""
     runs = _runs(frames, flat, tolerance)
     entries = np.empty(len(runs), ENTRY)
     entries["sequence"], entries["first"], entries["last"] = sequence, runs[:, 1], runs[:, 2]

@@ -11,12 +11,17 @@ def describe(picture: Picture) -> np.void:
     prepared = Prepared(picture)
     rgb = prepared.rgb
     description = np.zeros(1, DESCRIPTION)[0]
-    description["layout"] = layout.extract(prepared.window[None])[0]
+    description["layout"] = layout_of(prepared)
     description["scalable_color"] = scalable_color.extract(rgb)
     description["color_structure"] = color_structure.extract(rgb)
     description["edge_histogram"] = edge_histogram.extract(rgb)
     description["markov"] = markov.extract(rgb)
     description["flat"] = prepared.flat
-    if prepared.flat:
-        description["layout"] = layout.NEUTRAL  # what is left is noise, scaled up
     return description
+
+
+def layout_of(prepared: Prepared) -> np.ndarray:
+    vector = layout.extract(prepared.window[None])[0]
+    if prepared.flat:
+        vector[:] = layout.NEUTRAL  # what there is, is noise scaled up
+    return vector

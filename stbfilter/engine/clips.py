@@ -60,8 +60,11 @@ class Clip:
     def has_aired(self, alignment: Alignment) -> bool:
         travelled = self._travel[alignment.last] - self._travel[alignment.first]
         moving = min(travelled * alignment.matched * _STEP / self._span(alignment) / 4, 1)
-        allowed = STILL_DISTANCE[self.definition.sensitivity] + MOVING_BONUS * moving
-        return bool(alignment.distance <= allowed)
+        still = STILL_DISTANCE[self.definition.sensitivity]
+        allowed = still + MOVING_BONUS * moving
+        # The shortest alignments are the likeliest to be chance, so they must be close.
+        weight = alignment.matched * (1 - alignment.distance) / self.sequence.least
+        return bool(alignment.distance <= allowed and weight >= 1.15 - still)
 
     def sighting(self, key: int, alignment: Alignment) -> Sighting:
         duration_s = self.definition.example.duration_s
@@ -152,7 +155,10 @@ class ClipEvents:
             return []
         descriptor, descriptions = self._clips.descriptor, frames["description"]
         blank = descriptions["flat"] | (frames["present"] & PRESENT[descriptor] == 0)
-        return self._report(self._aligner.feed(descriptions[descriptor], blank, frames["time_s"]))
+        return self.align(descriptions[descriptor], blank, frames["time_s"])
+
+    def align(self, vectors: np.ndarray, blank: np.ndarray, times_s: np.ndarray) -> list[Sighting]:
+        return self._report(self._aligner.feed(vectors, blank, times_s))
 
     def flush(self) -> list[Sighting]:
         return self._report(self._aligner.flush())

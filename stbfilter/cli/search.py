@@ -1,0 +1,118 @@
+"""`stbfilter search`: copies of a video, and stretches of it, in a folder."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stbfilter.cli.console import complain, printable, progress
+from stbfilter.errors import UsageError
+
+if TYPE_CHECKING:
+    from stbfilter.filtering.measure import Sensitivity
+    from stbfilter.search.query import Match
+
+PLOT_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".pdf": "PDF"}
+
+
+@click.command("search")
+@click.argument("video", type=click.Path(path_type=Path))
+@click.option(
+    "--in",
+    "folder",
+    required=True,
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder to search, with its subfolders.",
+)
+@click.option(
+    "--sensitivity",
+    type=click.Choice(["strict", "normal", "loose"]),
+    default="normal",
+    show_default=True,
+)
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw the dot plots of the best matches, with their alignments, in this picture.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each match.")
+def command(
+    video: Path, folder: Path, sensitivity: "Sensitivity", plot: Path | None, as_json: bool
+) -> None:
+    """Find copies of VIDEO, and stretches of it, in a folder of videos or recordings.
+
+    The first run describes every video in the folder. Later runs read only those that changed.
+    """
+    if plot and plot.suffix.lower() not in PLOT_FORMATS:
+        raise UsageError(f"cannot draw {plot}; end its name in one of {', '.join(PLOT_FORMATS)}")
+    from platformdirs import user_cache_path
+
+    from stbfilter.config.folders import example_files
+    from stbfilter.media.examples import load_clip
+    from stbfilter.media.video import probe
+    from stbfilter.search.index import Index
+    from stbfilter.search.plot import draw
+    from stbfilter.search.query import search
+
+    cache_dir = user_cache_path("stbfilter")
+    with progress(f"Describing {video.name}", probe(video).duration_s) as advance:
+        query = load_clip(video, cache_dir, advance=advance)
+    index = Index(folder, cache_dir)
+    files = list(example_files(folder, "clip").values())
+    index.update(_with_progress(files), lambda error: complain(str(error), "skipped"))
+    matches = [each for each in search(query, index, sensitivity) if not each.video.samefile(video)]
+    for match in matches:
+        click.echo(json.dumps(_record(match)) if as_json else _sentences(match))
+    if not matches:
+        nothing = f"No copy or shared stretch in {len(index.videos)} videos."
+        click.echo(nothing + (" Nothing to plot." if plot else ""), err=as_json)
+    elif plot:
+        draw(plot, PLOT_FORMATS[plot.suffix.lower()], query, matches, index)
+
+
+def _with_progress(files: list[Path]) -> Iterator[Path]:
+    with progress("Indexing", len(files)) as advance:
+        for file in files:
+            yield file
+            advance(1)
+
+
+def _record(match: "Match") -> dict[str, object]:
+    return {
+        "source": str(match.video),
+        "relation": "copy" if match.is_copy else "shares",
+        "score": round(match.score, 3),
+        "coverage": round(min(match.coverage, 1), 3),
+        "query_coverage": round(min(match.query_coverage, 1), 3),
+        "stretches": [
+            {
+                "start": round(each.start_s, 2),
+                "end": round(each.end_s, 2),
+                "query_start": round(each.clip_start_s or 0, 2),
+                "query_end": round(each.clip_end_s or 0, 2),
+                "score": round(each.score, 3),
+            }
+            for each in match.stretches
+        ],
+    }
+
+
+def _sentences(match: "Match") -> str:
+    share = min(match.query_coverage, 1)
+    relation = "a copy" if match.is_copy else f"shares {share:.0%} of the query"
+    lines = [f"{printable(str(match.video))}: {relation}"]
+    lines += [
+        f"  {_clock(each.start_s)} to {_clock(each.end_s)} is the query's "
+        f"{_clock(each.clip_start_s or 0)} to {_clock(each.clip_end_s or 0)}, "
+        f"score {each.score:.2f}"
+        for each in match.stretches
+    ]
+    return "\n".join(lines)
+
+
+def _clock(time_s: float) -> str:
+    minutes, seconds = divmod(round(time_s, 1), 60)
+    return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:04.1f}"

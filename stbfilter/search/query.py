@@ -1,0 +1,99 @@
+"""Yeh and Cheng's two tasks: which videos are copies of a query, and which share parts of it."""
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from stbfilter.alignment.aligner import BATCH
+from stbfilter.alignment.diagonals import Diagonals
+from stbfilter.alignment.pyramid import Pyramid
+from stbfilter.descriptors.catalog import S_FRAMES_PER_S
+from stbfilter.engine.clips import ClipEvents, Clips
+from stbfilter.engine.examples import CLIP_FRAMES_PER_S, ClipExample, ClipFilter
+from stbfilter.engine.sighting import Sighting
+from stbfilter.filtering.measure import Sensitivity
+from stbfilter.search.index import Index
+
+TOP_RANKED = 10  # videos that are aligned for their pyramid match alone, as in the paper
+COPY_SHARE = 0.8  # of each of two videos
+
+
+@dataclass(frozen=True)
+class Match:
+    video: Path
+    duration_s: float
+    query_duration_s: float
+    traces: list[list[Sighting]]
+    """For each shared stretch, every report of it as it grew; the last is the whole stretch."""
+
+    @property
+    def stretches(self) -> list[Sighting]:
+        return [trace[-1] for trace in self.traces]
+
+    @property
+    def score(self) -> float:
+        lengths_s = [each.end_s - each.start_s for each in self.stretches]
+        return float(np.average([each.score for each in self.stretches], weights=lengths_s))
+
+    @property
+    def coverage(self) -> float:
+        """The share of the video that is also in the query."""
+        return _length([(each.start_s, each.end_s) for each in self.stretches]) / self.duration_s
+
+    @property
+    def query_coverage(self) -> float:
+        spans = [(each.clip_start_s or 0, each.clip_end_s or 0) for each in self.stretches]
+        return _length(spans) / self.query_duration_s
+
+    @property
+    def is_copy(self) -> bool:
+        return min(self.coverage, self.query_coverage) >= COPY_SHARE
+
+
+def search(query: ClipExample, index: Index, sensitivity: Sensitivity) -> list[Match]:
+    """Copies first, then the videos that share the most."""
+    clips = Clips("layout").updated([ClipFilter("query", query, sensitivity)])
+    matches = []
+    for number in _candidates(query, index):
+        frames = index.frames(index.videos[number])
+        events = ClipEvents(clips, "", itertools.count(), exhaustive=False)
+        traces = defaultdict(list)
+        sightings = events.align(frames["layout"], frames["flat"], frames["time_s"])
+        for sighting in sightings + events.flush():
+            traces[sighting.key].append(sighting)
+        if traces:
+            duration_s = float(frames["time_s"][-1]) + 1 / S_FRAMES_PER_S
+            video = index.videos[number]
+            matches.append(Match(video, duration_s, query.duration_s, [*traces.values()]))
+    return sorted(matches, key=lambda m: (not m.is_copy, -round(m.query_coverage, 1), -m.score))
+
+
+def _candidates(query: ClipExample, index: Index) -> list[int]:
+    """The videos that rank best as whole copies, and any that has a diagonal with the query."""
+    rows = np.flatnonzero(~query.flat)
+    found = set(Pyramid(index.tree).top(query.frames[rows, 0], TOP_RANKED).tolist())
+    ticks = rows * S_FRAMES_PER_S // CLIP_FRAMES_PER_S
+    _, views, size = query.frames.shape
+    diagonals, radius = Diagonals(), index.library.radius
+    for start in range(0, len(rows), BATCH // views):
+        batch = slice(start, start + BATCH // views)
+        dots = index.tree.dots(query.frames[rows[batch]].reshape(-1, size), radius)
+        # A row is then a tick of the library, with every view of the query's frames in it.
+        first = ticks[start]
+        dots["row"] = ticks[batch][dots["row"] // views] - first
+        span = np.arange(first, ticks[batch][-1] + 1)
+        dots = dots[~np.isin(dots["sequence"], list(found))]
+        found.update(diagonals.follow(dots, span, int(first), radius)["sequence"].tolist())
+    return sorted(found)
+
+
+def _length(spans: list[tuple[float, float]]) -> float:
+    """Of the union of the spans."""
+    total, reached = 0.0, 0.0
+    for start, end in sorted(spans):
+        total += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return total
