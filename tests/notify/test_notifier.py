@@ -1,0 +1,214 @@
+import asyncio
+import json
+import logging
+import socket
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+
+import aiomqtt
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as Server
+
+from stbfilter.config.receiver import Config
+from stbfilter.notify import notifier as notifier_module
+from stbfilter.notify import outbox
+from stbfilter.notify.notifier import open_notifier
+from stbfilter.notify.topics import receiver_id, topic_name
+from stbfilter.storage.events import Event
+from tests.support.waiting import until
+
+EVENT = Event(7, "News", "advert", 100, 110, 0.9, open=True)
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "stbfilter")
+    monkeypatch.setattr(outbox, "FIRST_RETRY_S", 0.01)
+    monkeypatch.setattr(outbox, "LONGEST_RETRY_S", 0.05)
+    monkeypatch.setattr(notifier_module, "DRAIN_S", 0.5)
+
+
+def settings(name="box", **notifications):
+    return Config(name=name, notifications=notifications)
+
+
+@asynccontextmanager
+async def hook(statuses=()):
+    """A server that answers with these statuses and then accepts. None never answers."""
+    statuses, release = list(statuses), asyncio.Event()
+
+    async def handle(request):
+        status = statuses.pop(0) if statuses else 200
+        if status is None:
+            await release.wait()
+        elif status == 200:
+            server.got.append(await request.json() | {"key": request.headers.get("X-Key")})
+        return web.Response(status=status or 200, headers={"Location": "/hunter2"})
+
+    app = web.Application()
+    app.router.add_post("/hunter2", handle)
+    async with Server(app) as server:
+        server.got, server.statuses, server.hook = [], statuses, str(server.make_url("/hunter2"))
+        yield server
+        release.set()
+
+
+async def test_each_change_is_sent_once_and_in_order():
+    async with hook() as server:
+        config = settings(webhooks={"url": server.hook, "headers": {"X-Key": "k"}})
+        async with open_notifier(config) as notifier:
+            for event in (EVENT, EVENT._replace(end=111), EVENT._replace(end=112, open=False)):
+                notifier.event(event)
+            for cause in (None, "no signal", "scrambled", None):
+                notifier.channel("News", cause)
+            for message in ("full", None):
+                notifier.alarm("recordings", message)
+            await until(lambda: len(server.got) == 6)
+    assert [notice["type"] for notice in server.got] == list(config.notifications.webhooks[0].on)
+    end = server.got[1]
+    assert (end["event_id"], end["end"]) == (7, "1970-01-01T00:01:52.000Z")
+    assert (end["receiver"], end["key"]) == ("box", "k")
+
+
+async def test_an_outage_is_waited_out_and_a_refused_notice_is_given_up(caplog):
+    async with hook([503] * 5 + [200, 500, 307, 404]) as server:
+        config = settings(webhooks={"url": server.hook, "channels": ["A", "B", "C"]})
+        async with open_notifier(config) as notifier:
+            for name in "ABXC":
+                notifier.channel(name, "no signal")
+            notifier.reconfigure(config)
+            await until(lambda: len(server.got) == 2)
+            assert notifier.dropped == 1
+    assert [notice["channel"] for notice in server.got] == ["A", "C"]
+    assert "HTTP status 503" in caplog.text and "hunter2" not in caplog.text
+
+
+async def test_dead_destinations_delay_nothing_and_their_queues_are_bounded(caplog, monkeypatch):
+    monkeypatch.setattr(outbox, "MAX_WAITING", 5)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        dead = f"me:hunter2@127.0.0.1:{closed.getsockname()[1]}"
+        async with hook([None]) as hung, hook() as healthy:
+            urls = [f"http://{dead}/hunter2", hung.hook, healthy.hook]
+            config = settings(
+                webhooks=[{"url": url, "timeout": "1h"} for url in urls],
+                mqtt={"url": f"mqtt://{dead}"},
+            )
+            async with open_notifier(config) as notifier:
+                for number in range(20):
+                    notifier.channel(str(number), "no signal")
+                    await until(lambda count=number + 1: len(healthy.got) == count)
+                assert notifier.dropped == 3 * 15
+                await until(lambda: caplog.text.count("refused") == 2)
+    assert "hunter2" not in caplog.text
+
+
+async def test_a_command_gets_names_as_text(tmp_path):
+    name, out = '$(touch x); `a` "b" 新闻', tmp_path / "out"
+    script = 'cat > "$0.new"; printf %s "$STBFILTER_CHANNEL" >> "$0.new"; mv "$0.new" "$0"'
+    config = settings(commands={"run": ["sh", "-c", script, str(out)], "on": "event_end"})
+    async with open_notifier(config) as notifier:
+        notifier.event(EVENT._replace(channel=name, open=False))
+        await until(out.exists)
+    notice, variable = out.read_text().split("\n")
+    assert json.loads(notice)["channel"] == variable == name
+
+
+async def test_a_command_that_hangs_or_is_missing_is_given_up(caplog, tmp_path):
+    hanging = {"run": [sys.executable, "-c", "import time; time.sleep(60)"], "timeout": "50ms"}
+    async with open_notifier(settings(commands=[hanging, {"run": f"{tmp_path}/a b"}])) as notifier:
+        notifier.alarm("recordings", "full")
+        await until(lambda: notifier.dropped == 2)
+    assert "timeout" in caplog.text and "cannot be started" in caplog.text
+
+
+class Broker:
+    def __init__(self, mosquitto, folder):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        (folder / "broker.conf").write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true")
+        self._command = [mosquitto, "-c", folder / "broker.conf"]
+        self.start()
+
+    def start(self):
+        self._process = subprocess.Popen(self._command, stderr=subprocess.PIPE)
+        assert any(b"running" in line for line in self._process.stderr)
+
+    def stop(self):
+        self._process.kill()
+        self._process.communicate()
+
+    @asynccontextmanager
+    async def watch(self):
+        """The last message of every topic."""
+
+        async def follow():
+            async for message in client.messages:
+                seen[message.topic.value] = message.payload.decode()
+
+        seen = {}
+        async with aiomqtt.Client("127.0.0.1", self.port) as client:
+            await client.subscribe("#")
+            task = asyncio.create_task(follow())
+            yield seen
+            task.cancel()
+
+
+@pytest.fixture
+def broker(program, tmp_path):
+    broker = Broker(program("mosquitto"), tmp_path)
+    yield broker
+    broker.stop()
+
+
+def is_on(seen, topic):
+    return json.loads(seen.get(topic) or "{}").get("on")
+
+
+async def test_two_receivers_announce_themselves_to_home_assistant(broker):
+    one, two = (settings(name, mqtt={"url": broker.url}) for name in ("one", "two"))
+    sensor = "homeassistant/binary_sensor/stbfilter_one/filters_advert/config"
+    async with broker.watch() as seen, open_notifier(two) as other:
+        other.lineup(["News"], ["advert"])
+        async with open_notifier(one) as notifier:
+            notifier.lineup(["News", "A/B #+"], ["advert"])
+            notifier.channel("News", None)
+            notifier.event(EVENT)
+            entity = json.loads(await until(lambda: seen.get(sensor)))
+            await until(lambda: is_on(seen, entity["state_topic"]))
+            await until(lambda: is_on(seen, "stbfilter/two/filters/advert") is False)
+            assert seen[entity["availability_topic"]] == "online"
+            assert is_on(seen, "stbfilter/one/channels/News")
+            assert json.loads(seen["stbfilter/one/notices"])["type"] == "event_start"
+            notifier.event(EVENT._replace(open=False))
+            await until(lambda: not is_on(seen, entity["state_topic"]))
+        await until(lambda: seen["stbfilter/one/status"] == "offline")
+        async with open_notifier(one) as notifier:
+            notifier.lineup(["News"], [])
+            await until(lambda: seen[sensor] == "")
+        assert seen["stbfilter/two/status"] == "online"
+        assert await until(lambda: seen.get(sensor.replace("_one", "_two")))
+
+
+async def test_state_and_notices_reach_a_broker_that_was_away(broker, caplog):
+    async with open_notifier(settings(mqtt={"url": broker.url})) as notifier:
+        notifier.lineup(["News"], [])
+        await until(lambda: "publishing under stbfilter/box" in caplog.text)
+        broker.stop()
+        await until(lambda: "notices wait" in caplog.text)
+        notifier.alarm("recordings", "full")
+        broker.start()
+        async with broker.watch() as seen:
+            await until(lambda: is_on(seen, "stbfilter/box/storage"))
+            notifier.channel("News", "no signal")
+            await until(lambda: "channel_lost" in seen.get("stbfilter/box/notices", ""))
+        assert notifier.dropped == 0
+
+
+def test_topics_differ_when_names_or_receivers_do(tmp_path):
+    assert len({topic_name(name) for name in ["A B", "A/B", "A_B", "新闻", "体育"]}) == 5
+    assert receiver_id(Config(state_dir=tmp_path / "a")) != receiver_id(Config(state_dir=tmp_path))
