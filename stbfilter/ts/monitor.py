@@ -18,8 +18,14 @@ from stbfilter.ts.packet import (
     pid_at,
 )
 
-_COUNTERS = ("packets", "null_packets", "transport_errors", "continuity_errors")
-_PACKETS, _NULLS, _TRANSPORT_ERRORS, _CONTINUITY_ERRORS = range(4)
+_COUNTERS = (
+    "packets",
+    "null_packets",
+    "scrambled_packets",
+    "transport_errors",
+    "continuity_errors",
+)
+_PACKETS, _NULLS, _SCRAMBLED, _TRANSPORT_ERRORS, _CONTINUITY_ERRORS = range(5)
 _SEEN = 0x10
 
 
@@ -77,6 +83,7 @@ def _inspect(
                 )
             counters[pid] = _SEEN | counter
             by_pid[pid, 1 if is_scrambled(packets, row) else 0] += 1
+            counts[_SCRAMBLED] += is_scrambled(packets, row)
         if not unwanted[pid]:
             if kept != row:
                 copy_bytes(packets[row], flat[kept * PACKET_BYTES :])
