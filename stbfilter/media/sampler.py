@@ -21,7 +21,7 @@ CODECS = {0x01: "mpeg2video", 0x02: "mpeg2video", 0x1B: "h264", 0x24: "hevc"}
 """FFmpeg's decoder for each stream_type that can be analysed."""
 
 _PTS_HZ, _PTS_MODULUS = 90_000, 1 << 33
-_CELL_TICKS = _PTS_HZ // S_FRAMES_PER_S
+CELL_TICKS = _PTS_HZ // S_FRAMES_PER_S
 _OPEN_CELLS = 5  # pictures are not reordered by more than this
 _MAX_FIELD_TICKS = _PTS_HZ // 40
 _STAMPED_RUN = 50
@@ -85,7 +85,7 @@ class Sampler:
         return self._started
 
     def _opens_cell(self, pts: int) -> bool:
-        cell = pts // _CELL_TICKS
+        cell = pts // CELL_TICKS
         if self._cell is not None and 0 <= self._cell - cell <= _OPEN_CELLS:
             return False
         self._cell = cell
@@ -128,7 +128,7 @@ class _Needs:
         return second
 
     def _leads_cell(self, pts: int) -> bool:
-        cell = pts // _CELL_TICKS
+        cell = pts // CELL_TICKS
         if cell not in self._earliest:
             self._earliest = {
                 near: low for near, low in self._earliest.items() if abs(near - cell) <= _OPEN_CELLS

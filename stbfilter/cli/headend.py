@@ -1,0 +1,73 @@
+"""The `stbfilter-headend` command."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stbfilter.cli.console import progress, run_command
+from stbfilter.errors import UsageError
+
+if TYPE_CHECKING:
+    from stbfilter.config.headend import Route
+    from stbfilter.headend.counts import Counts
+
+
+@click.command("stbfilter-headend", context_settings={"help_option_names": ["-h", "--help"]})
+@click.argument("source", metavar="[INPUT]", required=False)
+@click.argument("output", metavar="[OUTPUT]", required=False)
+@click.option("--loop", is_flag=True, help="Play the input file over and over, as one stream.")
+@click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Run the channels that this file lists, as a service.",
+)
+@click.option("--check", is_flag=True, help="With --config: only check the file.")
+@click.version_option(package_name="stbfilter")
+def command(
+    source: str | None, output: str | None, loop: bool, config: Path | None, check: bool
+) -> None:
+    """Add picture descriptors to a transport stream, so that receivers need not decode it.
+
+    INPUT and OUTPUT are each a file, - (a pipe), udp://HOST:PORT or rtp://HOST:PORT. INPUT may
+    also be http://. A file that is sent to the network is paced by its PCR.
+    """
+    from stbfilter.config.headend import Route, load_headend_config
+
+    if config and not (source or loop):
+        settings = load_headend_config(config)
+        if check:
+            click.echo(f"The configuration is valid: {len(settings.routes)} channel(s).")
+            return
+        from stbfilter.headend.service import serve
+
+        serve(config, settings)
+    elif source and output and not (config or check):
+        for line in _run(Route.parse(source, output, loop)).summary():
+            click.echo(line, file=sys.stderr)
+    else:
+        raise UsageError("give either INPUT and OUTPUT, or --config FILE; see --help")
+
+
+def _run(route: "Route") -> "Counts":
+    from stbfilter.headend.channel import annotate_file, relay
+    from stbfilter.net.journal import start_logging
+
+    start_logging()
+    source, output = route.input, route.output
+    if isinstance(source, Path | None) and isinstance(output, Path | None):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no part file stays
+        size_bytes = source.stat().st_size if source and not route.loop else 0
+        with progress("Annotating", size_bytes or None) as advance:
+            return annotate_file(source, output, route.loop, advance)
+    stops: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, frame: stops.append(number))
+    return relay(route, lambda counts: not stops)
+
+
+def main() -> None:
+    run_command(command)

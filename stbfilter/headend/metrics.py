@@ -1,0 +1,76 @@
+"""The service's Prometheus metrics."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from wsgiref.simple_server import WSGIServer
+
+from prometheus_client import CollectorRegistry, Metric, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from stbfilter.config.values import split_listen
+from stbfilter.errors import StbfilterError
+from stbfilter.headend.counts import Counts
+from stbfilter.headend.supervised import Supervised
+
+
+class Metrics(Collector):
+    def __init__(self, channels: Mapping[str, Supervised]) -> None:
+        self._channels = channels
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        self._address: str | None = None
+        self._server: WSGIServer | None = None
+
+    def listen(self, address: str | None) -> None:
+        """Serve at this address, or nowhere. If that fails, the old address stays in use."""
+        if address == self._address:
+            return
+        old = self._address
+        self._close()
+        try:
+            self._open(address)
+        except OSError as error:
+            self._open(old)
+            raise StbfilterError(
+                f"cannot serve metrics on {address}: {error.strerror}; choose another address"
+            ) from error
+
+    def collect(self) -> Iterator[Metric]:
+        channels = dict(self._channels)
+        for name, note, is_gauge, values in [
+            ("up", "1 while it runs.", True, [c.running for c in channels.values()]),
+            (
+                "restarts",
+                "Restarts after a failure.",
+                False,
+                [c.restarts for c in channels.values()],
+            ),
+            ("delay_seconds", "The set delay.", True, [c.route.delay_s for c in channels.values()]),
+            *(
+                (
+                    field.name,
+                    field.metadata["note"],
+                    "gauge" in field.metadata,
+                    [getattr(c.counts, field.name) for c in channels.values()],
+                )
+                for field in fields(Counts)
+            ),
+        ]:
+            kind = GaugeMetricFamily if is_gauge else CounterMetricFamily
+            family = kind(f"stbfilter_headend_{name}", note, labels=["channel"])
+            for channel, value in zip(channels, values, strict=True):
+                family.add_metric([channel], value)
+            yield family
+
+    def _open(self, address: str | None) -> None:
+        if address:
+            host, port = split_listen(address)
+            self._server, _ = start_http_server(port, host, self._registry)
+        self._address = address
+
+    def _close(self) -> None:
+        if self._server:
+            self._server.shutdown()
+            self._server.server_close()
+        self._server = self._address = None

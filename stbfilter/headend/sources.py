@@ -1,0 +1,185 @@
+"""Where packets come from: a file, a pipe, UDP or HTTP."""
+
+import asyncio
+import logging
+import os
+import queue
+import select
+import stat
+import threading
+import time
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from stbfilter.errors import StbfilterError, UsageError
+from stbfilter.headend.batch import Batch
+from stbfilter.headend.counts import Counts
+from stbfilter.headend.looping import Looper
+from stbfilter.net.address import HttpAddress, UdpAddress
+from stbfilter.net.backoff import backoff_s
+from stbfilter.net.batch import BatchBuffer
+from stbfilter.net.receive import UdpReceiver
+from stbfilter.ts.framing import Framer
+from stbfilter.ts.packet import PACKET_BYTES
+from stbfilter.ts.rtp import Unwrapper
+
+log = logging.getLogger(__name__)
+
+_MAX_LEADING_JUNK_BYTES = 16 << 20
+_HTTP_CHUNKS = 16
+
+
+class Source(ABC):
+    pushed = True
+    """Its data comes at the sender's pace, and not on demand."""
+
+    def __init__(self, counts: Counts) -> None:
+        self.ended = False
+        self._counts = counts
+        self._framer = Framer()
+        self._extra_bytes: int | None = None
+
+    @abstractmethod
+    def read(self) -> Batch | None:
+        """The packets that are there now. Never waits."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def _frame(self, data: bytes | np.ndarray, final: bool = False) -> Batch | None:
+        rows = self._framer.feed_whole(data, final)
+        self._counts.skipped_bytes = self._framer.counts["skipped_bytes"]
+        if not len(rows):
+            return None
+        if self._extra_bytes is None:
+            self._extra_bytes = rows.shape[1] - PACKET_BYTES
+        return Batch.from_rows(rows, self._extra_bytes)
+
+
+class FileSource(Source):
+    """A file or a pipe; `path` None is standard input."""
+
+    pushed = False
+
+    def __init__(self, path: Path | None, loop: bool, chunk_bytes: int, counts: Counts) -> None:
+        super().__init__(counts)
+        self._name = "standard input" if path is None else str(path)
+        self._file = open(0 if path is None else path, "rb", 0, closefd=path is not None)  # noqa: SIM115
+        status = os.fstat(self._file.fileno())
+        self.size_bytes = status.st_size if stat.S_ISREG(status.st_mode) else None
+        self.read_bytes = 0
+        self._chunk_bytes = chunk_bytes
+        self._looper = Looper() if loop else None
+        self._ready = select.poll()
+        self._ready.register(self._file, select.POLLIN)
+        if loop and self.size_bytes is None:
+            self.close()
+            raise UsageError(f"{self._name} cannot be played again; --loop needs a file")
+
+    def wait(self) -> None:
+        self._ready.poll()
+
+    def read(self) -> Batch | None:
+        batch = None
+        while batch is None and not self.ended and self._ready.poll(0):
+            data = self._file.read(self._chunk_bytes)
+            self.read_bytes += len(data)
+            batch = self._frame(data, final=not data)
+            if not data or self.read_bytes > _MAX_LEADING_JUNK_BYTES:
+                self._check_content()
+            if self._looper and batch:
+                self._looper.follow(batch.packets)
+            if self._looper and not data:
+                self._looper.next_lap()
+                self._file.seek(0)
+            else:
+                self.ended = not data
+        return batch
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _check_content(self) -> None:
+        if not self.read_bytes:
+            raise StbfilterError(f"{self._name} is empty; give a transport stream")
+        if self._counts.skipped_bytes > 0.9 * self.read_bytes or self._extra_bytes is None:
+            raise StbfilterError(
+                f"{self._name} is not a transport stream; "
+                "convert it first, as in: ffmpeg -i video.mp4 -c copy video.ts"
+            )
+
+
+class UdpSource(Source):
+    def __init__(self, address: UdpAddress, interface: str | None, counts: Counts) -> None:
+        super().__init__(counts)
+        self._address, self._interface = address, interface
+        self._receiver = UdpReceiver(address, interface)
+        self._buffer, self._unwrapper = BatchBuffer(), Unwrapper()
+        self._earlier_drops = 0
+        self._note_signal(time.monotonic())
+
+    def read(self) -> Batch | None:
+        now_s = time.monotonic()
+        batches = self._buffer.drain(self._receiver.fileno())
+        chunks = [self._unwrapper.feed(slots, lengths, now_s) for slots, lengths in batches]
+        if chunks:
+            self._note_signal(now_s)
+        elif self._address.multicast and now_s > self._rejoin_s:
+            self._rejoin(now_s)
+        local_drops = self._earlier_drops + self._receiver.local_drops
+        self._counts.lost_datagrams = max(local_drops, self._unwrapper.counts["rtp_lost"])
+        return self._frame(np.concatenate(chunks or [self._unwrapper.release(now_s)]))
+
+    def close(self) -> None:
+        self._receiver.close()
+
+    def _note_signal(self, now_s: float) -> None:
+        self._waits_s = backoff_s(5, 60)
+        self._rejoin_s = now_s + next(self._waits_s)
+
+    def _rejoin(self, now_s: float) -> None:
+        """A membership does not outlive its interface, nor always a switch's restart."""
+        self._rejoin_s = now_s + next(self._waits_s)
+        try:
+            fresh = UdpReceiver(self._address, self._interface)
+        except StbfilterError as error:
+            log.warning("%s", error)
+            return
+        self._earlier_drops += self._receiver.local_drops
+        self._receiver.close()
+        self._receiver = fresh
+
+
+class HttpSource(Source):
+    def __init__(self, address: HttpAddress, counts: Counts) -> None:
+        from stbfilter.net.http import follow_stream  # aiohttp is slow to load
+
+        super().__init__(counts)
+        self._chunks: queue.Queue[bytes] = queue.Queue(_HTTP_CHUNKS)
+        self._loop = asyncio.new_event_loop()
+        self._task = self._loop.create_task(
+            follow_stream(
+                address, self._chunks.put, lambda why: log.warning("%s: %s", address, why)
+            )
+        )
+        self._thread = threading.Thread(target=self._follow, name="http", daemon=True)
+        self._thread.start()
+
+    def read(self) -> Batch | None:
+        return self._frame(self._take())
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._task.cancel)
+        self._take()  # the thread may be waiting for room
+        self._thread.join()
+        self._loop.close()
+
+    def _take(self) -> bytes:
+        return b"".join(self._chunks.get() for _ in range(self._chunks.qsize()))
+
+    def _follow(self) -> None:
+        with suppress(asyncio.CancelledError):
+            self._loop.run_until_complete(self._task)
