@@ -22,6 +22,7 @@ class Pyramid:
         self._starts = np.searchsorted(pairs // width, np.arange(len(self._parents) + 1))
         # A match is worth more the rarer its node is. Each node adds what its parent has not.
         held = np.maximum(np.bincount(nodes, frames[origins], len(self._parents)), 1)
+        held[0] = max(frames.sum(), 1)
         self._weights = np.log(held[self._parents] / held)
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:

@@ -46,7 +46,8 @@ class Match:
     @property
     def query_coverage(self) -> float:
         spans = [(each.clip_start_s or 0, each.clip_end_s or 0) for each in self.stretches]
-        return _length(spans) / self.query_duration_s
+        uncut = sum(each.coverage or 0 for each in self.stretches)
+        return min(_length(spans) / self.query_duration_s, uncut)
 
     @property
     def is_copy(self) -> bool:
