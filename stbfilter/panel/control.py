@@ -6,11 +6,14 @@ here: the panel reads those from the database.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar
 
-from stbfilter.config.model import ChannelConfig, Config, FilterConfig
+from stbfilter.config.receiver import ChannelConfig, Config, FilterConfig
 
+WATCHED = ("watching", "analysing locally")
+"""The states in which filters are matched."""
+
+Result = TypeVar("Result")
 Origin = Literal["config", "panel"]
 """Where a channel or filter was made. Those of the config file and its playlists are read-only."""
 
@@ -81,10 +84,6 @@ class Control(Protocol):
     def config(self) -> Config:
         """The configuration in force."""
 
-    @property
-    def example_cache(self) -> Path:
-        """The cache folder that the daemon gives to `media.examples`."""
-
     def channels(self) -> Sequence[ChannelStatus]:
         """Every channel, disabled ones too. Takes a few milliseconds for 500."""
 
@@ -100,7 +99,7 @@ class Control(Protocol):
     async def put_filters(self, filters: Sequence[FilterConfig]) -> None:
         """Use the panel's filters, replacing any of the same name, and return once they match.
 
-        They are already stored, and their examples are already in `example_cache`.
+        They are already stored, and their examples are already in `config.cache_dir`.
         """
 
     async def remove_filter(self, name: str) -> None:
@@ -110,6 +109,12 @@ class Control(Protocol):
         """About the last `seconds` of a channel as a recording would hold them.
 
         That is PAT, PMT and then packets from a random-access picture on; empty if there are none.
+        """
+
+    async def run_job(self, limit_s: int, job: Callable[..., Result], *arguments: Any) -> Result:
+        """`job(*arguments)` in a process of its own, at low priority and with limited memory.
+
+        Raises StbfilterError if the job does, and if it crashes or outlasts the limit.
         """
 
     def figures(self) -> Figures: ...

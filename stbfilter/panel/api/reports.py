@@ -1,0 +1,175 @@
+"""The airing report, and exports of it and of events."""
+
+import asyncio
+import sqlite3
+import time
+from collections import Counter
+from datetime import date, datetime, timedelta, tzinfo
+from itertools import islice
+from typing import Annotated, Literal, Self
+
+from aiohttp import web
+from pydantic import AfterValidator, Field, model_validator
+
+from stbfilter.panel.api.common import KnownName, attachment, remove
+from stbfilter.panel.api.events import Choice
+from stbfilter.panel.jobs.exports import Order, write_export
+from stbfilter.panel.routing import Call, Model, Routes
+from stbfilter.storage import activity, coverage
+from stbfilter.storage.events import Selection
+from stbfilter.storage.export import report_json
+from stbfilter.storage.report import day_start, report, time_zone
+
+routes = Routes()
+
+MAX_DAYS = 366
+MAX_OFFSET = 5000
+EXPORT_TYPES = {"csv": "text/csv", "json": "application/json"}
+
+
+def _in_range(day: date) -> date:
+    if not 1971 <= day.year <= 2999:
+        raise ValueError("expected a date from 1971 to 2999")
+    return day
+
+
+Day = Annotated[date, AfterValidator(_in_range)]
+
+
+class Zoned(Model):
+    zone: str | None = Field(None, pattern=r"^[A-Za-z0-9_+/-]{1,64}$", examples=["Europe/Rome"])
+    """The time zone in which days begin. The default is the receiver's."""
+
+
+class Period(Zoned):
+    first_day: Day
+    last_day: Day
+    filter: KnownName | None = None
+    channel: KnownName | None = None
+
+    @model_validator(mode="after")
+    def _is_a_period(self) -> Self:
+        if not 0 <= (self.last_day - self.first_day).days < MAX_DAYS:
+            raise ValueError(f"the last day must be the first or later, within {MAX_DAYS} days")
+        return self
+
+    def selection(self) -> Selection:
+        return self.on_days(self.first_day, self.last_day, time_zone(self.zone))
+
+    def on_days(self, first: date, last: date, zone: tzinfo | None) -> Selection:
+        until = day_start(last + timedelta(days=1), zone)
+        return Selection(self.filter, self.channel, day_start(first, zone), until)
+
+
+class ReportQuery(Period):
+    offset: int = Field(0, ge=0, le=MAX_OFFSET)
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class Formatted(Zoned):
+    format: Literal["csv", "json"] = "csv"
+
+
+class ReportExport(Period, Formatted):
+    pass
+
+
+class EventExport(Choice, Formatted):
+    pass
+
+
+class DayTotal(Model):
+    day: date
+    whole: int
+    """Every match of a picture filter counts as whole."""
+    partial: int
+    aired_s: float
+
+
+class ReportRow(DayTotal):
+    """A channel on which nothing aired that day has one row, with counts of 0."""
+
+    channel: str
+    filter: str | None
+    not_watched_s: float
+    """For the channel and the day, so it is the same in each of their rows."""
+    causes: dict[str, float]
+    """`not_watched_s` by cause."""
+
+
+class Report(Model):
+    rows: list[ReportRow]
+    more: bool
+    days: list[DayTotal]
+    channel_time_s: float
+    """The period's length, from the receiver's first day until now, times its channels."""
+    not_watched: dict[str, float]
+    """The seconds of `channel_time_s` that were not watched, by cause."""
+
+
+@routes.add("GET", "/api/report")
+async def get_report(call: Call, query: ReportQuery) -> Report:
+    """Count airings by day, channel and filter, beside the time that was not watched."""
+    return await call.services.database.run(_report, query)
+
+
+@routes.add("GET", "/api/exports/report", produces=tuple(EXPORT_TYPES.values()))
+async def export_report(call: Call, query: ReportExport) -> web.StreamResponse:
+    """Download all rows of the report."""
+    name = f"airings-{query.first_day}-to-{query.last_day}"
+    return await _export(call, name, Order("report", query.format, query.selection(), query.zone))
+
+
+@routes.add("GET", "/api/exports/events", produces=tuple(EXPORT_TYPES.values()))
+async def export_events(call: Call, query: EventExport) -> web.StreamResponse:
+    """Download events, oldest first."""
+    return await _export(
+        call, "events", Order("events", query.format, query.selection(), query.zone)
+    )
+
+
+def _report(db: sqlite3.Connection, query: ReportQuery) -> Report:
+    zone, selection = time_zone(query.zone), query.selection()
+    rows = list(islice(report(db, selection, zone), query.offset, query.offset + query.limit + 1))
+    days = []
+    for number in range((query.last_day - query.first_day).days + 1):
+        day = query.first_day + timedelta(days=number)
+        tally = activity.tally(db, query.on_days(day, day, zone))
+        days.append(DayTotal(day=day, **tally._asdict()))
+    channel_time_s, not_watched = _coverage(db, selection, zone)
+    return Report(
+        rows=[ReportRow(**report_json(row)) for row in rows[: query.limit]],
+        more=len(rows) > query.limit,
+        days=days,
+        channel_time_s=channel_time_s,
+        not_watched=dict(not_watched.most_common()),
+    )
+
+
+def _coverage(
+    db: sqlite3.Connection, selection: Selection, zone: tzinfo | None
+) -> tuple[float, Counter[str]]:
+    now = time.time()
+    first_day = datetime.fromtimestamp(coverage.first_start(db) or now, zone).date()
+    since = max(selection.since or 0, day_start(first_day, zone))
+    until = max(since, min(selection.until or now, now))
+    channel = selection.channel
+    channels = [channel] if channel else coverage.channels_between(db, since, until)
+    seconds: Counter[str] = Counter()
+    for gaps in coverage.unwatched(db, channels, since, until).values():
+        for start, end, cause in gaps:
+            seconds[cause] += end - start  # type: ignore[assignment]
+    return len(channels) * (until - since), seconds
+
+
+async def _export(call: Call, name: str, order: Order) -> web.StreamResponse:
+    services = call.services
+    draft = await asyncio.to_thread(services.examples.waiting.draft)
+    try:
+        state_dir = services.control.config.state_dir
+        await services.lanes.text.run(write_export, order, state_dir, draft)
+        file = await asyncio.to_thread(draft.open, "rb")
+    finally:
+        await remove(draft)
+    content_type = f"{EXPORT_TYPES[order.format]}; charset=utf-8"
+    return web.Response(body=file, headers=attachment(f"{name}.{order.format}", content_type))

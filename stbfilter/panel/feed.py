@@ -1,0 +1,98 @@
+"""Passes the daemon's changes on to those who listen."""
+
+import asyncio
+import logging
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from stbfilter.errors import StbfilterError
+from stbfilter.panel.control import Change, Control
+from stbfilter.panel.database import Database
+from stbfilter.panel.pictures import Pictures
+from stbfilter.panel.refusal import Refusal
+from stbfilter.storage.events import Event, get_event
+
+MAX_LISTENERS = 100
+MAX_BACKLOG = 10_000
+_MAX_THUMBNAILS_WAITING = 8
+_GATHER_S = 0.1
+
+_log = logging.getLogger(__name__)
+
+Listener = asyncio.Queue[Change | Event | None]
+"""None ends it."""
+
+
+class Feed:
+    def __init__(self, control: Control, database: Database, pictures: Pictures) -> None:
+        self._control, self._database, self._pictures = control, database, pictures
+        self._listeners: set[Listener] = set()
+        self._pending: dict[Change, None] = {}
+        self._changed = asyncio.Event()
+        self._thumbnails: dict[int, asyncio.Task[None]] = {}
+
+    @contextmanager
+    def listen(self) -> Iterator[Listener]:
+        if len(self._listeners) >= MAX_LISTENERS:
+            raise Refusal(429, f"{MAX_LISTENERS} live streams are open already: close one")
+        listener = Listener()
+        self._listeners.add(listener)
+        try:
+            yield listener
+        finally:
+            self._listeners.discard(listener)
+
+    async def run(self) -> None:
+        unsubscribe = self._control.subscribe(self.note)
+        try:
+            while await self._changed.wait():
+                await asyncio.sleep(_GATHER_S)
+                self._changed.clear()
+                changes, self._pending = list(self._pending), {}
+                try:
+                    await self._pass_on(changes)
+                except (StbfilterError, sqlite3.Error) as error:
+                    _log.warning("live changes were not passed on: %s", error)
+        finally:
+            unsubscribe()
+            self._publish(None)
+            for task in list(self._thumbnails.values()):
+                task.cancel()
+
+    def note(self, change: Change) -> None:
+        if (self._listeners or change.topic == "event") and len(self._pending) < MAX_BACKLOG:
+            self._pending[change] = None
+            self._changed.set()
+
+    async def _pass_on(self, changes: list[Change]) -> None:
+        ids = [c.key for c in changes if c.topic == "event" and isinstance(c.key, int)]
+        events = await self._database.run(lambda db: [get_event(db, key) for key in ids])
+        for event in filter(None, events):
+            self._publish(event)
+            self._keep_picture(event)
+        for change in changes:
+            if change.topic != "event":
+                self._publish(change)
+
+    def _publish(self, item: Change | Event | None) -> None:
+        for listener in list(self._listeners):
+            # One that has fallen behind is cut off, and so knows that it has missed something.
+            behind = listener.qsize() >= MAX_BACKLOG
+            listener.put_nowait(None if behind else item)
+            if behind:
+                self._listeners.discard(listener)
+
+    def _keep_picture(self, event: Event) -> None:
+        """An event that is only logged can get its picture now or never."""
+        status = self._control.filters().get(event.filter)
+        wanted = status and not status.config.record and event.id not in self._thumbnails
+        if wanted and len(self._thumbnails) < _MAX_THUMBNAILS_WAITING:
+            self._thumbnails[event.id] = asyncio.create_task(self._make_picture(event))
+
+    async def _make_picture(self, event: Event) -> None:
+        try:
+            with suppress(Refusal):
+                await self._pictures.of_event(event)
+        finally:
+            del self._thumbnails[event.id]

@@ -1,0 +1,30 @@
+"""Tries a filter on a recording."""
+
+import time
+from pathlib import Path
+
+from stbfilter.config.filters import engine_filter
+from stbfilter.config.receiver import FilterConfig
+from stbfilter.engine.filterset import FilterSet
+from stbfilter.engine.sighting import Sighting
+from stbfilter.errors import StbfilterError
+from stbfilter.media.examples import load_clip, load_picture
+from stbfilter.scan.source import scan_source
+
+MAX_TRIAL_S = 240
+
+
+def run_trial(config: FilterConfig, recording: Path, cache_dir: Path) -> list[Sighting]:
+    deadline_s = time.monotonic() + MAX_TRIAL_S
+
+    def keep_time(_share: float) -> None:
+        if time.monotonic() > deadline_s:
+            raise StbfilterError("the recording is too long to try here; use `stbfilter scan`")
+
+    example = (
+        load_clip(config.example, cache_dir, config.descriptor)
+        if config.clip
+        else load_picture(config.example, cache_dir)
+    )
+    filters = FilterSet([engine_filter(config, example)])
+    return [hit.sighting for hit in scan_source(recording, filters, advance=keep_time)]

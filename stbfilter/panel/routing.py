@@ -1,0 +1,119 @@
+"""The API's route table. Parsing, validation and the OpenAPI document all come from it.
+
+A handler takes the `Call`, then any of: parameters named in its path, `query` and `body`. Their
+annotations say how each is parsed, and the return annotation what is sent back.
+"""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, TypeVar, get_type_hints
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from stbfilter.panel.refusal import Refusal
+from stbfilter.panel.services import SERVICES, Services
+
+Handler = Callable[..., Awaitable[Any]]
+AnyHandler = TypeVar("AnyHandler", bound=Handler)
+
+RowId = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        defer_build=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+    )
+
+
+class Problem(Model):
+    """The body of every answer with a status of 400 or more."""
+
+    error: str
+    """The cause and, where there is one, the remedy."""
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str
+    handler: Handler
+    status: int = 200
+    public: bool = False
+    consumes: str | None = None
+    """The type of a body that the handler reads itself."""
+    produces: tuple[str, ...] = ()
+    """The types of a response that the handler makes itself."""
+
+    @cached_property
+    def hints(self) -> dict[str, Any]:
+        return get_type_hints(self.handler, include_extras=True)
+
+    @cached_property
+    def path_parameters(self) -> dict[str, TypeAdapter[Any]]:
+        return {name: TypeAdapter(self.hints[name]) for name in re.findall(r"{(\w+)}", self.path)}
+
+    @property
+    def pattern(self) -> str:
+        """A name may hold any character, and some proxies decode an escaped slash."""
+        return self.path.replace("{name}", "{name:.+}")
+
+    async def respond(self, request: web.Request) -> web.StreamResponse:
+        call = Call(request, request.app[SERVICES])
+        try:
+            result = await self.handler(call, **await self._arguments(request))
+        except ValidationError as error:
+            raise Refusal(422, _explain(error)) from None
+        if isinstance(result, BaseModel):
+            return json_response(result, self.status)
+        return web.Response(status=204) if result is None else result
+
+    async def _arguments(self, request: web.Request) -> dict[str, Any]:
+        arguments = {
+            name: adapter.validate_python(request.match_info[name])
+            for name, adapter in self.path_parameters.items()
+        }
+        if model := self.hints.get("query"):
+            arguments["query"] = model.model_validate(dict(request.query))
+        if model := self.hints.get("body"):
+            if request.content_type != "application/json":
+                raise Refusal(415, "send the body with Content-Type: application/json")
+            arguments["body"] = model.model_validate_json(await request.read())
+        return arguments
+
+
+@dataclass(frozen=True)
+class Call:
+    request: web.Request
+    services: Services
+
+
+class Routes(list[Route]):
+    def add(self, method: str, path: str, **options: Any) -> Callable[[AnyHandler], AnyHandler]:
+        def register(handler: AnyHandler) -> AnyHandler:
+            self.append(Route(method, path, handler, **options))
+            return handler
+
+        return register
+
+
+def json_response(model: BaseModel, status: int = 200) -> web.Response:
+    return web.Response(
+        body=model.model_dump_json().encode(), status=status, content_type="application/json"
+    )
+
+
+def _explain(error: ValidationError) -> str:
+    """The first few faults on one line, each after the name of its field."""
+    lines = []
+    for fault in error.errors(include_input=False, include_url=False)[:3]:
+        field = ".".join(map(str, fault["loc"]))
+        message = fault["msg"].removeprefix("Value error, ")
+        lines.append(f"{field}: {message}" if field else message)
+    return "; ".join(lines)

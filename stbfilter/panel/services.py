@@ -1,0 +1,39 @@
+"""What the panel's handlers share."""
+
+import asyncio
+
+from aiohttp import web
+
+from stbfilter.panel.attempts import Attempts
+from stbfilter.panel.control import Control
+from stbfilter.panel.database import Database
+from stbfilter.panel.example_store import ExampleStore
+from stbfilter.panel.feed import Feed
+from stbfilter.panel.lanes import Lanes
+from stbfilter.panel.pictures import Pictures
+from stbfilter.panel.usage import Usage
+from stbfilter.storage.credentials import Credentials
+
+MAX_UPLOADS_AT_ONCE = 3
+
+
+class Services:
+    def __init__(self, control: Control) -> None:
+        config = control.config
+        self.control = control
+        self.settings = config.panel
+        self.credentials = Credentials(config.state_dir.absolute())
+        self.attempts = Attempts()
+        self.database = Database(config.state_dir)
+        self.lanes = Lanes(control)
+        self.pictures = Pictures(control, self.lanes.pictures)
+        self.examples = ExampleStore(config.state_dir, config.cache_dir)
+        self.feed = Feed(control, self.database, self.pictures)
+        self.usage = Usage()
+        self.hashing = asyncio.Lock()
+        self.uploading = asyncio.Semaphore(MAX_UPLOADS_AT_ONCE)
+        self.editing = asyncio.Lock()
+        """Held from the check of a name until the daemon has taken the change."""
+
+
+SERVICES = web.AppKey("services", Services)

@@ -1,0 +1,76 @@
+import { get } from "../api.js";
+import { fill, h, showList } from "../dom.js";
+import { bytes, dateTime, duration, secondsBetween } from "../format.js";
+import { link } from "../page.js";
+import { recordingActions, watch } from "../viewer.js";
+import {
+  badge,
+  button,
+  cursorPager,
+  empty,
+  field,
+  heading,
+  nameField,
+  picture,
+  select,
+} from "../widgets.js";
+
+const PAGE_SIZE = 24;
+
+export default function recordings(page) {
+  const toolbar = page.toolbar(
+    field("Channel", nameField("channels", { name: "channel", placeholder: "All" })),
+    field("Show", select({ "": "All recordings", true: "Only pinned ones" }, { name: "pinned" })),
+  );
+  const [grid, footer] = [h("div.grid.small"), h("div")];
+
+  async function load() {
+    const query = { ...page.query, limit: PAGE_SIZE };
+    const { items, next } = await get("api/recordings", query, page.signal);
+    showList(grid, items, { build: card });
+    if (items.length) cursorPager(footer, page, next);
+    else fill(footer, nothing(Object.values(page.query).some(Boolean)));
+  }
+
+  page.keepCurrent(load, ["recording"], 10000);
+  return [heading("Recordings"), page.problem, toolbar, grid, footer];
+}
+
+const nothing = (narrowed) =>
+  narrowed
+    ? empty("recordings", "No recording fits", "Try a wider search.")
+    : empty(
+        "recordings",
+        "No recordings yet",
+        "When a filter matches, the airing is recorded with a few seconds on either side.",
+        h("a.button", { href: link("filters") }, "Go to filters"),
+      );
+
+function card(recording) {
+  const length = duration(secondsBetween(recording.start, recording.end));
+  const badges = h("span.row", null, recording.open ? badge("● Recording", "bad") : badge(length));
+  const when = dateTime(recording.start);
+  const open = button(`Play ${recording.channel}, ${when}`, () => watch(recording.id), {
+    kind: "cover",
+  });
+  open.ariaLabel = open.textContent;
+  fill(open, picture(`api/recordings/${recording.id}/picture`, "", badges));
+  return h(
+    "article.card",
+    null,
+    open,
+    h(
+      "div.body",
+      null,
+      h("h2.clipped", { title: recording.file }, recording.filters.join(", ") || recording.channel),
+      h("p.muted.clipped", null, recording.channel),
+      h("p.muted", null, when),
+      h(
+        "div.spread.foot",
+        null,
+        h("small", null, bytes(recording.size_bytes)),
+        recordingActions(recording),
+      ),
+    ),
+  );
+}
