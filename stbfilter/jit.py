@@ -4,8 +4,12 @@ from collections.abc import Callable
 from typing import TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+as_int = cast(Callable[[object], int], np.int64)
+"""Widen an array's element inside a kernel, where `int` would leave it narrow or unsigned."""
 
 
 def kernel(function: Function) -> Function:

@@ -4,7 +4,7 @@ import numpy as np
 
 from stbfilter.jit import inlined
 
-LONGEST = np.array([2**15, 2**22, 2**14, 2**31])
+LONGEST = np.array([2**15, 2**16, 2**14, 2**31])
 """No distance of each metric is longer."""
 
 STEP_BITS = np.array([4, 2, 4, 21])

@@ -58,13 +58,14 @@ def _group(measure: Measure, queries: list[tuple[int, np.ndarray]], exhaustive: 
     unrelated = _UNRELATED @ weights
     extent = int(BALL_EXTENT * max(unrelated - radius, unrelated / 5))
     centres = rows if exhaustive else gather(vectors, len(rows), weights, extent)
-    # Centres first, then each ball's other views.
-    order = np.lexsort((centres, centres != rows))
     views = np.zeros(len(rows), VIEW)
-    views["query"] = numbers[order]
-    if not exhaustive:
-        views["to_centre"] = distances_between(vectors, order, centres[order], weights)
-    balls = _balls(centres[order], views["to_centre"] @ weights)
+    views["query"] = numbers
+    views["to_centre"] = distances_between(vectors, rows, centres, weights)
+    views["combined"] = views["to_centre"] @ weights
+    # Centres first, then each ball's other views.
+    order = np.lexsort((-views["combined"], centres, centres != rows))
+    views = views.take(order)
+    balls = _balls(centres[order], views["combined"])
     group["weight"], group["radius"] = weights, radius
     group["needs"] = (weights > 0) @ (1 << np.arange(len(weights)))
     group["metrics"] = np.count_nonzero(weights)

@@ -39,11 +39,11 @@ class Measure:
 
 _WEIGHTS = {
     "copy": {"layout": 1.0},
-    "similar": {"scalable_color": 1 / 200, "color_structure": 1 / 3, "edge_histogram": 1 / 5},
+    "similar": {"scalable_color": 1 / 200, "color_structure": 1 / 3, "edge_histogram": 1 / 10},
 }
 _RADII = {
     "copy": {"strict": 0.5, "normal": 0.65, "loose": 0.78},
-    "similar": {"strict": 2.0, "normal": 3.0, "loose": 3.5},
+    "similar": {"strict": 1.75, "normal": 2.75, "loose": 3.75},
 }
 
 

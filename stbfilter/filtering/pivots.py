@@ -6,7 +6,7 @@ from stbfilter.descriptors.distance import distance, locate, row_distance
 from stbfilter.descriptors.metrics import LAYOUT, METRIC_COUNT, METRICS, UNITS
 from stbfilter.filtering.bounds import LONGEST, bounds_from_steps, in_steps
 from stbfilter.filtering.tables import Tables, Work
-from stbfilter.jit import inlined
+from stbfilter.jit import as_int, inlined
 from stbfilter.metadata.sframe import THRESHOLDS
 
 NO_PIVOT = -1
@@ -47,7 +47,7 @@ def follow_pivots(
     for k in range(count):
         slot = _slot_of(frame["pivot_name"][metric, k], names, slots)
         if slot >= 0 and state["known"][metric] < slots:
-            _know(metric, slot, np.int64(frame["pivot_distance"][metric, k]), state)
+            _know(metric, slot, as_int(frame["pivot_distance"][metric, k]), state)
 
 
 @inlined
@@ -121,6 +121,6 @@ def centre_bounds(
     for k in range(state["known"][metric]):
         to_centre = steps[state["known_slot"][metric, k], group["first_column"][metric] + ball]
         to_frame = state["known_steps"][metric, k]
-        low, high = bounds_from_steps(metric, np.int64(to_centre), np.int64(to_frame))
+        low, high = bounds_from_steps(metric, as_int(to_centre), as_int(to_frame))
         lower, upper = max(lower, low), min(upper, high)
     return lower, upper

@@ -12,9 +12,7 @@ from stbfilter.descriptors.simd import at_most, lowest_bit
 from stbfilter.filtering.bounds import lower_bound, upper_bound
 from stbfilter.filtering.pivots import centre_bounds, sum_lower_bounds
 from stbfilter.filtering.tables import Tables, Work
-from stbfilter.jit import inlined
-
-_EXCLUDED = 2**62
+from stbfilter.jit import as_int, inlined
 
 
 @inlined
@@ -54,7 +52,7 @@ def brute_force(group: np.void, index: Tables, state: np.void, work: Work) -> No
 def _offer(group: np.void, view: int, distance: int, index: Tables, work: Work) -> None:
     """Pass the view's query if the distance is within the radius, keeping its best view."""
     if distance <= group["radius"]:
-        query = np.int64(index.views[group["first_view"] + view]["query"])
+        query = as_int(index.views[group["first_view"] + view]["query"])
         ratio = distance / group["radius"]
         seen = work.passed[query >> 6] >> (query & 63) & 1
         work.best[query] = min(work.best[query], ratio) if seen else ratio
@@ -76,7 +74,9 @@ def _one_descriptor(
     state["for_scores"] += weight * centre_bounds(metric, group, ball, state, steps)[1] <= radius
     _offer(group, ball, weight * to_centre, index, work)
     for view in range(members["first"], members["end"]):
-        from_view = np.int64(index.views[group["first_view"] + view]["to_centre"][metric])
+        from_view = as_int(index.views[group["first_view"] + view]["to_centre"][metric])
+        if weight * (to_centre - from_view) > radius:
+            return  # the rest lie nearer the centre, so their d^L is larger still
         if weight * lower_bound(from_view, to_centre) <= radius:
             state["distances"] += 1
             state["for_scores"] += weight * upper_bound(from_view, to_centre) <= radius
@@ -89,57 +89,61 @@ def _combined(
     group: np.void, ball: int, index: Tables, state: np.void, steps: np.ndarray, work: Work
 ) -> None:
     """The paper's "Combining descriptors", for a ball that the exclusion test has left."""
-    members = index.balls[group["first_ball"] + ball]
+    members, radius = index.balls[group["first_ball"] + ball], group["radius"]
+    lower = upper = 0
     for metric in range(METRIC_COUNT):
-        bounds = (0, 0)
-        if group["weight"][metric]:
-            bounds = centre_bounds(metric, group, ball, state, steps)
-        state["lower"][metric], state["upper"][metric] = bounds
-    distance = _tighten(group, ball, group["radius"] + members["extent"], index, state)
-    if distance == _EXCLUDED:
+        weight = group["weight"][metric]
+        if weight:
+            low, high = centre_bounds(metric, group, ball, state, steps)
+            state["lower"][metric], state["upper"][metric] = low, high
+            lower, upper = lower + weight * low, upper + weight * high
+    distance = _tighten(group, ball, lower, upper, radius + members["extent"], index, state)
+    if distance > radius + members["extent"]:
         return
     _offer(group, ball, distance, index, work)
     for metric in range(METRIC_COUNT):
         state["to_centre"][metric] = state["lower"][metric]
     for view in range(members["first"], members["end"]):
-        if _bound_from_centre(group, index.views[group["first_view"] + view], state):
-            _offer(group, view, _tighten(group, view, group["radius"], index, state), index, work)
+        member = index.views[group["first_view"] + view]
+        if distance - member["combined"] > radius:
+            return
+        lower, upper = _bound_from_centre(group, member, state)
+        _offer(group, view, _tighten(group, view, lower, upper, radius, index, state), index, work)
 
 
 @inlined
-def _bound_from_centre(group: np.void, view: np.void, state: np.void) -> bool:
-    """Build d^L and d^H a descriptor at a time. False as soon as the partial d^L exceeds r."""
-    partial, previous, previous_term = 0, -1, 0
+def _bound_from_centre(group: np.void, view: np.void, state: np.void) -> tuple[int, int]:
+    """Build d^L and d^H a descriptor at a time, stopping as soon as the partial d^L exceeds r."""
+    lower = upper = 0
+    previous, previous_term = -1, 0
     for position in range(METRIC_COUNT):
         metric = state["bound_order"][position]
-        if group["weight"][metric]:
-            from_view, to_centre = np.int64(view["to_centre"][metric]), state["to_centre"][metric]
-            state["lower"][metric] = lower_bound(from_view, to_centre)
-            state["upper"][metric] = upper_bound(from_view, to_centre)
-            term = group["weight"][metric] * state["lower"][metric]
-            partial += term
-            if partial > group["radius"]:
-                _adapt(state["bound_order"], previous, position, term > previous_term)
-                return False
-            previous, previous_term = position, term
-    return True
+        weight = group["weight"][metric]
+        if weight:
+            from_view, to_centre = as_int(view["to_centre"][metric]), state["to_centre"][metric]
+            low, high = lower_bound(from_view, to_centre), upper_bound(from_view, to_centre)
+            state["lower"][metric], state["upper"][metric] = low, high
+            lower, upper = lower + weight * low, upper + weight * high
+            if lower > group["radius"]:
+                _adapt(state["bound_order"], previous, position, weight * low > previous_term)
+                break
+            previous, previous_term = position, weight * low
+    return lower, upper
 
 
 @inlined
-def _tighten(group: np.void, view: int, limit: int, index: Tables, state: np.void) -> int:
+def _tighten(
+    group: np.void, view: int, lower: int, upper: int, limit: int, index: Tables, state: np.void
+) -> int:
     """Put exact distances in place of the bounds, one at a time, while d^L is within `limit`.
 
-    Returns the combined distance, with its terms left in `state.lower`, or _EXCLUDED.
+    Returns d^L. If that is within `limit` it is the distance, and `state.lower` has its terms.
     """
-    lower = upper = 0
-    for metric in range(METRIC_COUNT):
-        lower += group["weight"][metric] * state["lower"][metric]
-        upper += group["weight"][metric] * state["upper"][metric]
     if lower > limit:
-        return _EXCLUDED
+        return lower
     previous, previous_gain = -1, 0
     for position in range(METRIC_COUNT):
-        metric = state["exact_order"][position]
+        metric = as_int(state["exact_order"][position])
         weight = group["weight"][metric]
         if weight:
             state["distances"] += 1
@@ -147,12 +151,11 @@ def _tighten(group: np.void, view: int, limit: int, index: Tables, state: np.voi
             row = group["first_row"][metric] + view
             exact = row_distance(metric, index.vectors, row, state["frame"])
             gain = weight * (exact - state["lower"][metric])
-            lower += gain
-            upper -= weight * (state["upper"][metric] - exact)
+            lower, upper = lower + gain, upper - weight * (state["upper"][metric] - exact)
             state["lower"][metric] = exact
             if lower > limit:
                 _adapt(state["exact_order"], previous, position, gain > previous_gain)
-                return _EXCLUDED
+                break
             previous, previous_gain = position, gain
     return lower
 

@@ -12,10 +12,10 @@ from stbfilter.filtering.pivots import NO_PIVOT, follow_pivots
 from stbfilter.filtering.ranges import brute_force, range_query
 from stbfilter.filtering.tables import HIT, MOST_SLOTS, STATE, Tables, Work
 from stbfilter.jit import borrowing_kernel, inlined
-from stbfilter.metadata.sframe import MAX_PIVOTS
 
+_PIVOTS_HELD = 2  # more save distances, but not time
 _PIVOT_TABLE_BYTES = 16_384  # with more filters than fit, a channel holds fewer pivots
-_SPARE_HITS = 1024
+_SPARE_HITS = 4096
 
 
 class Counts(NamedTuple):
@@ -40,7 +40,7 @@ class StreamFilter:
 
     def __init__(self, index: FilterIndex, pivots: int | None = None) -> None:
         if pivots is None:
-            pivots = min(_PIVOT_TABLE_BYTES // max(index.columns, 1), MAX_PIVOTS)
+            pivots = min(_PIVOT_TABLE_BYTES // max(index.columns, 1), _PIVOTS_HELD)
         slots = 0 if index.exhaustive else min(max(pivots, 1), MOST_SLOTS)
         self._index = index
         self._steps = np.zeros((slots, index.columns), np.uint8)
@@ -67,12 +67,12 @@ class StreamFilter:
         sums = np.empty(index.most_balls + 64, np.uint16)
         hits = np.empty(index.query_count + _SPARE_HITS, HIT)
         # Plain tuples, which numba takes in faster than named ones.
-        tables, room = tuple(index.tables), (self._passed, best, gaps, sums)
-        found, done = bytearray(), 0
+        tables, room = index.tables[:], (self._passed, best, gaps, sums)
+        found, done = [], 0
         while done < len(frames):
             done, count = _feed(frames, done, tables, self._state, self._steps, room, hits)
-            found += hits[:count].tobytes()
-        return np.frombuffer(found, HIT)
+            found.append(hits[:count].tobytes())
+        return np.frombuffer(b"".join(found), HIT)
 
 
 @borrowing_kernel

@@ -28,9 +28,12 @@ GROUP = np.dtype(
 """The views of all the queries that have one measure."""
 
 BALL = np.dtype([("extent", np.int64), ("first", np.int32), ("end", np.int32)], align=True)
-"""Views `first` to `end` lie within `extent` of the centre, by the group's measure."""
+"""Views `first` to `end` lie within `extent` of the centre, the farthest first."""
 
-VIEW = np.dtype([("query", np.int32), ("to_centre", np.int32, METRIC_COUNT)], align=True)
+VIEW = np.dtype(
+    [("query", np.int32), ("to_centre", np.int32, METRIC_COUNT), ("combined", np.int64)], align=True
+)
+"""A view's query, and its distance to its ball's centre: for each metric, and by the measure."""
 
 MOST_SLOTS = 32
 
@@ -50,8 +53,8 @@ STATE = np.dtype(
         ("upper", np.int64, METRIC_COUNT),
         ("to_centre", np.int64, METRIC_COUNT),
         # The orders in which descriptors are bounded, and computed.
-        ("bound_order", np.int64, METRIC_COUNT),
-        ("exact_order", np.int64, METRIC_COUNT),
+        ("bound_order", np.uint8, METRIC_COUNT),
+        ("exact_order", np.uint8, METRIC_COUNT),
         ("distances", np.int64),
         ("for_pivots", np.int64),
         ("for_scores", np.int64),

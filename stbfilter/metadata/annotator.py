@@ -12,14 +12,13 @@ from stbfilter.jit import borrowing_kernel
 from stbfilter.metadata import wire
 from stbfilter.metadata.sframe import ALL_PRESENT, MAX_PIVOTS, THRESHOLDS, sframe_dtype
 
-PIVOTS = 4
-"""k: how many of the last pivots a frame gives its distance to."""
-
 
 class Annotator:
     """Numbers one programme's S-frames, and elects pivots among them for each descriptor."""
 
-    def __init__(self, thresholds: Mapping[str, float] = THRESHOLDS, pivots: int = PIVOTS) -> None:
+    def __init__(
+        self, thresholds: Mapping[str, float] = THRESHOLDS, pivots: int = MAX_PIVOTS
+    ) -> None:
         self._thresholds = np.array([thresholds[name] * UNITS[name] for name in METRICS], np.int64)
         # The last S-frame that could be a pivot; its list of pivots carries over to the next.
         self._last = np.zeros(1, sframe_dtype(max(pivots, MAX_PIVOTS)))

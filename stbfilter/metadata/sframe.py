@@ -14,7 +14,7 @@ THRESHOLDS = {"layout": 0.4, "scalable_color": 150, "color_structure": 2, "edge_
 """s_i, in the paper's units: a frame farther than this from the last pivot is the next one."""
 
 MAX_PIVOTS = 4
-"""The pivots for each descriptor that fit in an item, and that a receiver reads."""
+"""k: a frame gives its distance to this many of the last pivots, which is all that fit."""
 
 
 def sframe_dtype(pivots: int) -> np.dtype:

@@ -9,7 +9,7 @@ import numpy as np
 
 from stbfilter.descriptors.metrics import METRIC_COUNT
 from stbfilter.descriptors.scalable_color import LIMIT
-from stbfilter.jit import borrowing_kernel, inlined
+from stbfilter.jit import as_int, borrowing_kernel, inlined
 from stbfilter.metadata.sframe import DESCRIPTORS, MAX_PIVOTS
 from stbfilter.metadata.sframe import SFRAME as SFRAME
 
@@ -140,8 +140,8 @@ def _read_item(data: np.ndarray, start: int, end: int, frame: np.void) -> int:
 def _read_length(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
     """Where the value behind a BER length starts and ends; past `end` if it is malformed."""
     if at < end and data[at] < 0x80:
-        return at + 1, at + 1 + np.int64(data[at])
-    size = np.int64(data[at]) - 0x80 if at < end else 0
+        return at + 1, at + 1 + as_int(data[at])
+    size = as_int(data[at]) - 0x80 if at < end else 0
     if not 1 <= size <= 4 or at + size >= end:
         return end, end + 1
     return at + 1 + size, at + 1 + size + _read_number(data, at + 1, size)
@@ -151,14 +151,14 @@ def _read_length(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
 def _read_number(data: np.ndarray, at: int, size: int) -> int:
     number = 0
     for i in range(size):
-        number = number << 8 | np.int64(data[at + i])
+        number = number << 8 | as_int(data[at + i])
     return number
 
 
 @inlined
 def _read_field(tag: int, value: np.ndarray, frame: np.void) -> bool:
     """False if the field is malformed. An unknown one is skipped."""
-    position, metric = np.int64(tag) - _DESCRIPTOR_TAG, np.int64(tag) - _PIVOTS_TAG
+    position, metric = as_int(tag) - _DESCRIPTOR_TAG, as_int(tag) - _PIVOTS_TAG
     if 0 <= position < len(_FIELD_BYTES):
         if len(value) != _FIELD_BYTES[position]:
             return False
@@ -204,6 +204,6 @@ def _unpack_signed(value: np.ndarray, coefficients: np.ndarray) -> None:
     at = word = held = 0
     for i in range(len(coefficients)):
         while held < _COLOR_BITS[i]:
-            word, held, at = word << 8 | np.int64(value[at]), held + 8, at + 1
+            word, held, at = word << 8 | as_int(value[at]), held + 8, at + 1
         coefficients[i] = word << 64 - held >> 64 - _COLOR_BITS[i]
         held -= _COLOR_BITS[i]
