@@ -79,6 +79,12 @@ class Document:
         text = b"".join(source.splitlines()[line - 1 : line])
         if text.lstrip(b" ").startswith(b"\t"):
             return self._refuse(line, "this line is indented with a tab; YAML needs spaces")
+        if b"\xc2\xa0" in b"".join(source.splitlines()[max(line - 2, 0) : line]):
+            return self._refuse(
+                line, "this line or the one before has a no-break space; type a plain one"
+            )
+        if text.startswith(b"```"):
+            return self._refuse(line, "``` is Markdown, not YAML; remove the line")
         begun = error.context_mark.line + 1 if error.context_mark else line
         context = f" {error.context} from line {begun}" if begun != line else ""
         return self._refuse(

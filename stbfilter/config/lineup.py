@@ -29,7 +29,7 @@ def load_config(path: Path) -> Config:
     """
     document = Document(path)
     config = validate(document, Config)
-    warnings: list[str] = []
+    warnings = [] if document.data else [f"{path} sets nothing, so every default applies"]
     channels = _channels(document, config, warnings)
     filters = _filters(document, config, warnings)
     config = config.model_copy(update={"channels": channels, "filters": filters})
@@ -44,7 +44,7 @@ def unknown_channels(filters: Collection[FilterConfig], channels: Collection[str
     return [
         f"the filter '{user}' names the channel '{name}', which does not exist"
         # The search for a near name is slow, and the first few make the point.
-        + (_suggestion(name, known) if count < 20 else "")
+        + (suggestion(name, known) if count < 20 else "")
         for count, (name, user) in enumerate(unknown.items())
     ]
 
@@ -59,7 +59,7 @@ def _entry_name(entry: Entry) -> str:
     return tidy_name(entry.name) or "channel"
 
 
-def _suggestion(name: str, known: Collection[str]) -> str:
+def suggestion(name: str, known: Collection[str]) -> str:
     folded = {other.casefold(): other for other in known}
     nearest = get_close_matches(name.casefold(), folded, 1)
     return f"; did you mean '{folded[nearest[0]]}'?" if nearest else ""
@@ -93,6 +93,8 @@ def _channels(document: Document, config: Config, warnings: list[str]) -> tuple[
 def _chosen(playlist: PlaylistConfig, warnings: list[str]) -> list[Entry]:
     entries, skipped = read_playlist(playlist.path, playlist.encoding)
     warnings += (f"{playlist.path}, line {line}: skipped: {reason}" for line, reason in skipped)
+    if not entries:
+        warnings.append(f"{playlist.path} lists no channel that can be received")
     labels = [(_entry_name(entry), tidy_name(entry.group)) for entry in entries]
 
     def select(patterns: tuple[str, ...]) -> Iterator[int]:
@@ -101,7 +103,7 @@ def _chosen(playlist: PlaylistConfig, warnings: list[str]) -> list[Entry]:
             fits = re.compile(translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)), re.I).match
             found = [i for i, (name, group) in enumerate(labels) if fits(name) or fits(group)]
             if not found:
-                hint = _suggestion(pattern, [name for name, _ in labels[:MAX_CHANNELS]])
+                hint = suggestion(pattern, [name for name, _ in labels[:MAX_CHANNELS]])
                 warnings.append(f"{playlist.path} has no channel or group '{pattern}'{hint}")
             yield from found
 

@@ -166,8 +166,10 @@ def unwatched(
         for run_id, start, end, is_open in db.execute("SELECT * FROM runs ORDER BY start")
     }
     outages = list(_uncovered([(*run, None) for run in runs.values()], since, until))
+    # A channel's spans follow each other, so the first that reaches `until` is the last needed.
     query = """
-        SELECT start, end, cause, run_id FROM spans WHERE channel = ?1 AND end > ?2 AND start < ?3
+        SELECT start, end, cause, run_id FROM spans WHERE channel = ?1 AND end > ?2
+        AND end <= coalesce((SELECT min(end) FROM spans WHERE channel = ?1 AND end >= ?3), ?3)
         UNION ALL
         SELECT start, end, cause, run_id FROM spans WHERE channel = ?1 AND end IS NULL
         ORDER BY start

@@ -75,19 +75,22 @@ def connect(state_dir: Path) -> sqlite3.Connection:
     return db
 
 
-def connect_to_read(state_dir: Path) -> sqlite3.Connection:
-    """Open the database without changing it, whether or not the receiver is running."""
+def connect_to_read(state_dir: Path) -> sqlite3.Connection | None:
+    """Open the database unchanged, whether the receiver runs or not. None if it never has."""
     path = state_dir.absolute() / FILE_NAME
     if not path.exists():
-        raise StbfilterError(f"there is no database at {path} yet; start 'stbfilter run' first")
+        return None
     # With no log there is no writer. SQLite would make the log, which needs a writable folder.
     at_rest = not Path(f"{path}-wal").exists() and not os.access(state_dir, os.W_OK)
     with explained(path):
         uri = f"{path.as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}"
         db = sqlite3.connect(uri, uri=True, timeout=10, isolation_level=None)
-        if _version(db, path) < len(MIGRATIONS):
-            raise StbfilterError(f"{path} is from an older release; 'stbfilter run' upgrades it")
-    return db
+        if (version := _version(db, path)) == len(MIGRATIONS):
+            return db
+    db.close()
+    if version:
+        raise StbfilterError(f"{path} is from an older release; 'stbfilter run' upgrades it")
+    return None
 
 
 @contextmanager

@@ -82,6 +82,11 @@ def count_events(db: sqlite3.Connection, selection: Selection) -> int:
     return int(db.execute(f"SELECT count(*) FROM events WHERE {where}", values).fetchone()[0])
 
 
+def names_seen(db: sqlite3.Connection, column: str) -> set[str]:
+    """Every value of the column `filter` or `channel`."""
+    return {name for (name,) in db.execute(f"SELECT DISTINCT {column} FROM events")}
+
+
 def _event(row: Any) -> Event:
     event = Event._make(row)
     return event._replace(

@@ -38,13 +38,13 @@ def recording_stem(
     return "/".join(safe_name(part) for part in parts if part.strip(".")) or "_"
 
 
-def create_new(folder: Path, stem: str) -> tuple[BinaryIO, Path]:
+def create_new(folder: Path, stem: str, suffix: str = SUFFIX) -> tuple[BinaryIO, Path]:
     """Create stem.ts, or else stem-2.ts and so on, and the folders above it. Never overwrites."""
     (folder / stem).parent.mkdir(parents=True, exist_ok=True)
-    path, number = folder / f"{stem}{SUFFIX}", 1
+    path, number = folder / f"{stem}{suffix}", 1
     while True:
         try:
             return path.open("xb"), path
         except FileExistsError:
             number += 1
-            path = folder / f"{stem}-{number}{SUFFIX}"
+            path = folder / f"{stem}-{number}{suffix}"

@@ -202,9 +202,10 @@ class Recorder:
         assert folder is not None
         try:
             file, path = create_new(folder, take._stem)
-        except (PermissionError, FileExistsError, NotADirectoryError):
-            # Something is in the way of one subfolder, which must not stop every recording.
-            file, path = create_new(folder, safe_name(take._stem))
+        except (OSError, UnicodeError):
+            # The disk may refuse just this subfolder or this script, and take all the others.
+            plain = take._stem.encode("ascii", "replace").decode()
+            file, path = create_new(folder, safe_name(plain))
         self._files[take] = file
         row = take._row = take._row._replace(path=str(path))
         add_listing(folder, Listing(str(path.relative_to(folder)), row.channel, row.start))
@@ -234,7 +235,8 @@ class Recorder:
         if isinstance(error, OSError):
             reason = (
                 f"cannot write in {self.config.recordings_dir}: {error.strerror}; "
-                "check that the disk is mounted, has room and is writable"
+                "check that the disk is mounted, has room and is writable "
+                "(under systemd, list it in ReadWritePaths=)"
             )
         self._failed = True
         self._alarm("recordings", f"recording is paused: {reason}")

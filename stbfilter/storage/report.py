@@ -2,7 +2,6 @@
 
 import sqlite3
 import time
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta, tzinfo
@@ -60,14 +59,13 @@ def report(
     if since >= until:
         return
     channels = [selection.channel] if selection.channel else channels_between(db, since, until)
-    gaps = unwatched(db, channels, since, until, now)
     day = datetime.fromtimestamp(since, zone).date()
     while (start := max(day_start(day, zone), since)) < min(until, now):
         end = min(day_start(day + timedelta(days=1), zone), until)
         airings = _airings(db, selection._replace(since=start, until=end))
-        gaps |= unwatched(db, airings.keys() - gaps.keys(), since, until, now)
+        gaps = unwatched(db, {*channels, *airings}, start, end, now)
         for channel in sorted(gaps):
-            causes = _seconds_by_cause(gaps[channel], start, end)
+            causes = _seconds_by_cause(gaps[channel])
             not_watched_s = sum(causes.values())
             for counts in airings.get(channel) or [(selection.filter, 0, 0, 0.0)]:
                 yield ReportRow(day, channel, *counts, not_watched_s, causes)
@@ -89,11 +87,8 @@ def _airings(
     return airings
 
 
-def _seconds_by_cause(gaps: list[Gap], start: float, end: float) -> dict[str, float]:
+def _seconds_by_cause(gaps: list[Gap]) -> dict[str, float]:
     seconds: dict[str, float] = {}
-    for index in range(bisect_right(gaps, start, key=lambda gap: gap.end), len(gaps)):
-        gap = gaps[index]
-        if gap.start >= end:
-            break
-        seconds[gap.cause] = seconds.get(gap.cause, 0) + min(gap.end, end) - max(gap.start, start)
+    for start, end, cause in gaps:
+        seconds[cause] = seconds.get(cause, 0) + end - start
     return seconds

@@ -97,6 +97,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (CLEAN.replace("    url", "    uri"), "line 6: unknown key 'uri'; did you mean 'url'"),
         (CLEAN.replace("after", "aftr"), "line 9: .*did you mean 'after'"),
         (CLEAN.replace("    url", "\turl"), "line 6: .*tab"),
+        (CLEAN.replace(": ", ":\xa0", 1), "no-break space"),
         (CLEAN + "channels: []", "line 11: 'channels' is already set on line 3"),
         (CLEAN + "max_age: 3d", "line 11: .*belongs under 'recordings'"),
         (CLEAN.encode("latin-1"), "line 5: .*UTF-8"),

@@ -1,0 +1,147 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from contextlib import closing
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stbfilter.storage.coverage import NOT_RUNNING, NOT_SET_UP, Run, Span, WatchLog, unwatched
+from stbfilter.storage.database import connect
+from stbfilter.storage.events import Event, Selection, page_of_events
+from stbfilter.storage.export import write_events_csv
+from stbfilter.storage.report import report
+
+ROME = ZoneInfo("Europe/Rome")
+HOUR = 3600
+
+
+def at(day, hour=0):
+    """Clocks in Rome went forward on the 29th."""
+    return datetime(2026, 3, day, hour, tzinfo=ROME).timestamp()
+
+
+@pytest.fixture
+def db(tmp_path):
+    with closing(connect(tmp_path)) as db:
+        for row in [
+            Run(1, at(28, 6), at(28, 23), False),
+            Span(2, 1, "News", at(28, 6), at(28, 12), None),
+            Span(3, 1, "News", at(28, 12), at(28, 14), "no signal"),
+            Span(4, 1, "News", at(28, 14), at(28, 23), None),
+            Span(5, 1, "Čas", at(28, 10), at(28, 23), None),
+            Run(6, at(30), at(30, 12), True),
+            Span(7, 6, "News", at(30), None, None),
+            Event(1, "News", "=spot", at(28, 7), at(28, 7) + 30, 0.9, whole=True),
+            Event(2, "News", "=spot", at(28, 8), at(28, 8) + 10, 0.8, whole=False),
+            Event(3, "News", "logo", at(30) + 60, at(30) + 62, 0.7),
+        ]:
+            row.save(db)
+        yield db
+
+
+def test_an_outage_never_looks_like_a_quiet_day(db):
+    rows = list(report(db, Selection(), ROME, now=at(30, 12) + 5))
+    assert [(r.day.day, r.channel, r.filter, r.whole, r.partial, r.aired_s) for r in rows] == [
+        (28, "News", "=spot", 1, 1, 40),
+        (28, "Čas", None, 0, 0, 0),
+        (29, "News", None, 0, 0, 0),
+        (29, "Čas", None, 0, 0, 0),
+        (30, "News", "logo", 1, 0, 2),
+        (30, "Čas", None, 0, 0, 0),
+    ]
+    assert rows[0].causes == {NOT_RUNNING: 7 * HOUR, "no signal": 2 * HOUR}
+    assert rows[1].causes == {NOT_RUNNING: 7 * HOUR, NOT_SET_UP: 4 * HOUR}
+    assert [row.not_watched_s for row in rows[2:5]] == [23 * HOUR, 23 * HOUR, 0]
+
+
+def test_a_receiver_that_died_and_never_came_back_is_not_watching(db):
+    (row,) = report(db, Selection(since=at(31), until=at(31, 10)), ROME, now=at(31, 20))
+    assert (row.channel, row.causes) == ("News", {NOT_RUNNING: 10 * HOUR})
+
+
+def test_days_follow_the_time_zone(db):
+    rows = report(db, Selection(filter="logo"), ZoneInfo("UTC"), now=at(31))
+    assert [row.day.day for row in rows if row.whole] == [29]
+
+
+def test_a_step_of_the_clock_is_not_counted_as_watched(db):
+    now = 1000
+    watch = WatchLog(100, lambda row: row.save(db), lambda: now)
+    watch.set("A", None)
+    now = 1010
+    watch.set("A", "no signal", since=1007)
+    now = 1015
+    watch.set("A", None)
+    now = 5000
+    watch.beat()
+    assert unwatched(db, ["A"], 1000, 9000, now=5004)["A"] == [
+        (1007, 1015, "no signal"),
+        (1015, 5000, NOT_RUNNING),
+    ]
+
+
+@given(st.lists(st.tuples(st.integers(0, 25), st.sampled_from([None, "x", "y"])), max_size=12))
+def test_gaps_equal_a_count_second_by_second(tmp_path_factory, changes):
+    with closing(connect(tmp_path_factory.getbasetemp())) as db:
+        db.execute("BEGIN")
+        seconds = []
+        watch = WatchLog(1, lambda row: row.save(db), lambda: len(seconds))
+        for length_s, cause in changes:
+            watch.set("A", cause)
+            seconds += [cause] * length_s
+        watch.close()
+        gaps = unwatched(db, ["A"], 3, len(seconds), now=1000)["A"]
+    found = [(t, gap.cause) for gap in gaps for t in range(int(gap.start), int(gap.end))]
+    assert found == [(t, cause) for t, cause in enumerate(seconds) if cause and t >= 3]
+
+
+def test_pages_miss_nothing_when_events_start_together(db):
+    for number in range(10, 20):
+        Event(number, "News", f"f{30 - number}", at(29), at(29), 1).save(db)
+    ids = []
+    while page := page_of_events(db, Selection(channel="News"), 3, ids[-1] if ids else None):
+        ids += [event.id for event in page]
+    assert ids == [3, *range(19, 9, -1), 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("=1+1", "'=1+1"), ("\t@A", "'@A"), ("a;=1", "a;'=1"), ('新闻, "1"\r', '新闻, "1"')],
+)
+def test_names_stay_text_in_a_spreadsheet(name, cell):
+    out = io.StringIO(newline="")
+    write_events_csv(out, [Event(1, name, "f", at(28, 7), at(28, 8), 1, title=name)], ROME)
+    (row,) = csv.DictReader(io.StringIO(out.getvalue().encode().decode("utf-8-sig"), newline=""))
+    assert (row["channel"], row["title"]) == (cell, cell)
+    assert (row["date"], row["time"]) == ("2026-03-28", "07:00:00")
+
+
+def test_the_events_command(db, tmp_path):
+    def events(*options):
+        main = "from stbfilter.cli.main import main; main()"
+        command = [sys.executable, "-c", main, "events", "--config", tmp_path / "c.yaml", *options]
+        environment = {"TZ": "Europe/Rome", "PYTHONIOENCODING": "latin-1"}
+        return subprocess.run(command, capture_output=True, env=environment)
+
+    (tmp_path / "c.yaml").write_text("state_dir: .\nplaylists: [not-needed.m3u]")
+    db.execute("BEGIN IMMEDIATE")  # as the receiver would be writing
+    (line,) = map(json.loads, events("--json", "--date", "2026-03-30").stdout.splitlines())
+    assert (line["start"], line["recording"]) == ("2026-03-29T22:01:00.000Z", None)
+    sheet = events("--report", "--csv", "--until", "2026-03-28").stdout
+    assert sheet.decode().splitlines() == [
+        "\ufeffday,channel,filter,whole,partial,aired_s,not_watched_s,causes",
+        "2026-03-28,News,'=spot,1,1,40.0,32400.0,"
+        '"receiver not running 7:00:00, no signal 2:00:00"',
+        "2026-03-28,Čas,,0,0,0.0,39600.0,"
+        '"receiver not running 7:00:00, channel not set up 4:00:00"',
+    ]
+    assert b"2026-03-28 08:00:00  News     =spot   0:00:10  partial" in events().stdout
+    assert b"did you mean 'logo'" in events("--filter", "Logo").stderr
+    refused = events("--since", "01/02/2026")
+    assert refused.returncode == 2 and b"write 2027-01-31" in refused.stderr
