@@ -131,9 +131,12 @@ class Channel:
         update = self._report(self._settled_s())
         if not self.analyse:
             self._skipped_s = self.programme.timeline.latest_s
-        if (is_plain and self.analyse) or self._local.is_running:
+        # When the video stalls, the decoder must give up its last pictures before events end.
+        is_flowing = now_s - self.programme.picture_arrival_s < STALL_S / 2
+        is_wanted = is_plain and is_flowing and self.analyse
+        if is_wanted or self._local.is_running:
             from_s = max(self.matched_s, self._skipped_s)
-            update.video = self._local.read(is_plain and self.analyse, from_s, is_over)
+            update.video = self._local.read(is_wanted, from_s, is_over)
         self._forget()
         return update
 

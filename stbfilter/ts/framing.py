@@ -89,7 +89,8 @@ def _search(data: np.ndarray, first: int, last: int) -> tuple[int, int]:
             continue
         for size in SIZES:
             if _is_chain(data, start, size):
-                # A byte of the time stamp can stay at 0x47 for many packets.
+                # A high byte of the time stamp can stay at 0x47 for many packets. Two bytes
+                # on is more likely the low byte of a PID.
                 for later in range(4 if size == 192 else 0, 0, -1):
                     if later != 2 and _is_chain(data, start + later, size):
                         return start + later, size
@@ -122,8 +123,9 @@ def _frame(
         last = max(len(data) - (PACKET_BYTES - 1 if final else _LOCK_BYTES), first)
         start, found = _search(data, first, last)
         if found and start < at:
-            count -= 1
-            at -= size
+            is_whole = start >= syncs[count - 1] + PACKET_BYTES  # only its trailer is missing
+            count -= not is_whole
+            at = start if is_whole else at - size
         state.skipped_bytes += max(start - at, 0)
         at = max(start, at)
         if not found:

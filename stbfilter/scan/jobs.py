@@ -1,0 +1,126 @@
+"""Scanning many files: here, on several cores, or on a Dask cluster. The results are the same."""
+
+import pickle
+from collections.abc import Generator
+from concurrent.futures import CancelledError, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import cached_property
+from multiprocessing import get_context
+from pathlib import Path
+from signal import SIG_DFL, SIGINT, signal
+
+from stbfilter.engine.examples import Filter
+from stbfilter.engine.filterset import FilterSet
+from stbfilter.errors import StbfilterError, UsageError
+from stbfilter.scan.hit import Advance, Hit, Staging
+from stbfilter.scan.source import scan_source
+
+Outcome = list[Hit] | StbfilterError
+_CONNECT_S = 20
+
+
+class Job:
+    """What to look for. Each process that receives it indexes the filters once."""
+
+    def __init__(self, filters: list[Filter], exhaustive: bool, staging: Staging | None) -> None:
+        self.filters, self.exhaustive, self.staging = filters, exhaustive, staging
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Job, (self.filters, self.exhaustive, self.staging)
+
+    @cached_property
+    def _filterset(self) -> FilterSet:
+        return FilterSet(self.filters, self.exhaustive)
+
+    def run(self, path: Path, advance: Advance = lambda share: None) -> Outcome:
+        try:
+            return scan_source(path, self._filterset, self.staging, advance)
+        except StbfilterError as error:
+            return error
+
+
+def run_here(job: Job, paths: list[Path], advance: Advance) -> Generator[Outcome, None, None]:
+    """Like the two below, this gives an outcome for each path in turn, and advances by 1 each."""
+    for path in paths:
+        done = 0.0
+
+        def step(share: float) -> None:
+            nonlocal done
+            share = min(share, 1 - done)
+            done += share
+            advance(share)
+
+        outcome = job.run(path, step)
+        step(1)
+        yield outcome
+
+
+def run_on_cores(
+    job: Job, paths: list[Path], advance: Advance, cores: int
+) -> Generator[Outcome, None, None]:
+    done = 0
+    while done < len(paths):
+        for outcome in _until_crash(job, paths[done:], cores):
+            done += 1
+            advance(1)
+            yield outcome
+        if done < len(paths):
+            # Any of the files in hand may have caused the crash, so try the first on its own.
+            alone = list(_until_crash(job, [paths[done]], 1))
+            yield alone[0] if alone else _crashed(paths[done])
+            done += 1
+            advance(1)
+
+
+def run_on_cluster(
+    job: Job, paths: list[Path], advance: Advance, address: str
+) -> Generator[Outcome, None, None]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise UsageError("--cluster needs Dask; install stbfilter[cluster]") from error
+    try:
+        with Client(address, timeout=_CONNECT_S, set_as_default=False) as client:
+            client.wait_for_workers(1, timeout=_CONNECT_S)
+            # A task's result is made again if its worker dies; scattered data would be lost.
+            shared = client.submit(pickle.loads, pickle.dumps(job), pure=False)
+            tasks = [client.submit(Job.run, shared, path.absolute(), pure=False) for path in paths]
+            for path, task in zip(paths, tasks, strict=True):
+                try:
+                    yield task.result()
+                except KilledWorker:
+                    yield _crashed(path)
+                advance(1)
+    except (OSError, ValueError, CancelledError) as error:
+        raise StbfilterError(
+            f"cannot use the Dask cluster at {address} ({error}); check that its scheduler runs "
+            "and has workers"
+        ) from error
+
+
+_job: Job  # in a worker process
+
+
+def _start_worker(job: Job) -> None:
+    global _job
+    _job = job
+    signal(SIGINT, SIG_DFL)  # Ctrl-C ends it at once, without a traceback
+
+
+def _run_in_worker(path: Path) -> Outcome:
+    return _job.run(path)
+
+
+def _until_crash(job: Job, paths: list[Path], cores: int) -> Generator[Outcome, None, None]:
+    context = get_context("spawn")
+    pool = ProcessPoolExecutor(min(cores, len(paths)), context, _start_worker, (job,))
+    try:
+        yield from pool.map(_run_in_worker, paths)
+    except BrokenProcessPool:
+        return
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _crashed(path: Path) -> StbfilterError:
+    return StbfilterError(f"{path} crashed the process that scanned it; check that it plays")

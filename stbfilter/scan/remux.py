@@ -1,0 +1,148 @@
+"""Stream copies of stretches of a video file that is not a transport stream."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from io import BytesIO
+from itertools import chain
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Stream
+from av.video.stream import VideoStream
+
+from stbfilter.engine.cuts import SOUND_LAG_S
+from stbfilter.media.video import open_video
+from stbfilter.scan.hit import Staging
+from stbfilter.ts.clock import PTS_HZ, Timeline
+
+_FORMATS = {"mp4": ".mp4", "mov": ".mov", "matroska": ".mkv", "nut": ".nut"}
+_MAX_REORDER = 4
+
+
+def copy_stretches(
+    path: Path, stretches: list[tuple[float, float]], staging: Staging
+) -> list[Path]:
+    """A file for each (start_s, end_s), from the key frame before it. They must be in order."""
+    with open_video(path) as (container, video):
+        copies = [_Copy(container, video, *stretch, staging) for stretch in stretches]
+        due, running = list(copies), []
+        group: list[tuple[av.Packet, float]] = []  # since the last key frame
+        for packet, time_s, shift_s in _timed_packets(container, video):
+            is_picture = packet.stream is video
+            while due and is_picture and time_s > due[0].start_s and group:
+                running.append(due.pop(0))
+                running[-1].open(group)
+            if is_picture and packet.is_keyframe:
+                group = []
+            if due and (group or is_picture):
+                group.append((packet, shift_s))
+            for copy in list(running):
+                if is_picture and time_s > copy.end_s + SOUND_LAG_S:
+                    running.remove(copy)
+                    copy.close()
+                else:
+                    copy.write(packet, shift_s)
+            if not (due or running):
+                break
+        for copy in due:
+            copy.open(group)
+        for copy in chain(running, due):
+            copy.close()
+    return [copy.path for copy in copies]
+
+
+class _Copy:
+    def __init__(
+        self,
+        source: InputContainer,
+        video: VideoStream,
+        start_s: float,
+        end_s: float,
+        staging: Staging,
+    ) -> None:
+        self.start_s, self.end_s = start_s, end_s
+        others = chain(source.streams.audio, source.streams.subtitles)
+        self._sources = [video, *(stream for stream in others if stream.codec_context)]
+        self._format = _format_for(source, self._sources)
+        self.path = staging.new_path(_FORMATS[self._format])
+        self._streams: dict[int, Stream] = {}
+        self._last_dts: dict[int, int] = {}
+        self._origin_s = 0.0
+
+    def open(self, group: list[tuple[av.Packet, float]]) -> None:
+        self._output = av.open(str(self.path), "w", self._format)
+        for stream in self._sources:
+            if _codec(stream) in self._output.supported_codecs:
+                self._streams[stream.index] = self._output.add_stream_from_template(stream, True)
+        self._output.start_encoding()
+        if group:
+            first, shift_s = group[0]
+            self._origin_s = float((first.pts or 0) * first.time_base) + shift_s
+        for packet, shift_s in group:
+            self.write(packet, shift_s)
+
+    def write(self, packet: av.Packet, shift_s: float) -> None:
+        index = packet.stream.index
+        if index not in self._streams or packet.pts is None or packet.dts is None:
+            return
+        shift = round((shift_s - self._origin_s) / packet.time_base)
+        # A muxer refuses stamps that do not rise, or a picture shown before it is decoded.
+        dts = max(packet.dts + shift, self._last_dts.get(index, packet.dts + shift - 1) + 1)
+        copy = av.Packet(bytes(packet))
+        copy.stream, copy.time_base = self._streams[index], packet.time_base
+        copy.pts, copy.dts = max(packet.pts + shift, dts), dts
+        copy.duration, copy.is_keyframe = packet.duration, packet.is_keyframe
+        self._last_dts[index] = dts
+        self._output.mux(copy)
+
+    def close(self) -> None:
+        self._output.close()
+
+
+def _codec(stream: Stream) -> str:
+    return stream.codec_context.codec.canonical_name
+
+
+def _format_for(source: InputContainer, streams: list[Stream]) -> str:
+    """MP4 for its own family, else Matroska; failing those, whichever keeps the most streams."""
+
+    def kept(name: str) -> tuple[bool, int]:
+        with av.open(BytesIO(), "w", name) as output:
+            fits = [_codec(stream) in output.supported_codecs for stream in streams]
+        return fits[0], sum(fits)
+
+    return max(list(_FORMATS)[0 if "mp4" in source.format.name else 2 :], key=kept)
+
+
+def _timed_packets(
+    container: InputContainer, video: VideoStream
+) -> Iterator[tuple[av.Packet, float, float]]:
+    """Each packet, the time of the latest picture, and what to add to a stamp to get its time."""
+    timeline = Timeline() if container.format.flags & av.format.Flags.ts_discont.value else None
+    shift_s, time_s = -float((video.start_time or 0) * (video.time_base or 0)), 0.0
+    following: dict[int, int] = {}
+    with suppress(av.FFmpegError, IndexError):  # a damaged file is copied as far as it reads
+        for packet in container.demux():
+            if not packet.size:
+                continue
+            _complete_stamps(packet, following)
+            if packet.stream is video:
+                pts_s, dts_s = (
+                    float((t or 0) * packet.time_base) for t in (packet.pts, packet.dts)
+                )
+                if timeline:
+                    shift_s = timeline.advance(round(pts_s * PTS_HZ), round(dts_s * PTS_HZ)) - pts_s
+                time_s = pts_s + shift_s
+            yield packet, time_s, shift_s
+
+
+def _complete_stamps(packet: av.Packet, following: dict[int, int]) -> None:
+    """AVI has no PTS, Matroska no DTS for its first pictures, and a raw stream has neither."""
+    index = packet.stream.index
+    if packet.dts is None:
+        lead = _MAX_REORDER * (packet.duration or 1)
+        packet.dts = following.get(index, 0 if packet.pts is None else packet.pts - lead)
+    if packet.pts is None:
+        packet.pts = packet.dts
+    following[index] = packet.dts + (packet.duration or 1)

@@ -1,0 +1,144 @@
+"""Made-up broadcasts for the engine: real tables, stamps and metadata around dummy pictures.
+
+A scene is a number. Its S-frames all have the same random description.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from stbfilter.descriptors.catalog import DESCRIPTION
+from stbfilter.engine.examples import PictureExample, PictureFilter
+from stbfilter.engine.filterset import FilterSet
+from stbfilter.engine.matcher import Matcher
+from stbfilter.engine.multiplex import Multiplex
+from stbfilter.filtering.measure import preset
+from stbfilter.metadata.annotator import Annotator
+from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
+from stbfilter.ts.packet import Packetizer
+from stbfilter.ts.pes import METADATA_STREAM_ID, build_cell, build_pes
+from stbfilter.ts.psi import H264, KLV_REGISTRATION, Pmt, Stream, build_pat, build_pmt
+
+FPS = 5
+PERIOD = PTS_HZ // FPS
+KEY_PICTURE = b"\0\0\0\1\x67\x42\0\x1e\0\0\1\x68\xce\0\0\1\x65\x88\x80"
+OTHER_PICTURE = b"\0\0\0\1\x41\x9a\x20"
+UTC = 1_800_000_000.0
+
+
+@cache
+def description(scene):
+    record = np.zeros(1, DESCRIPTION)
+    record["layout"] = np.random.default_rng(scene).integers(96, 161, record["layout"].shape)
+    return record[0]
+
+
+def filters_for(*scenes):
+    """Each filter is named by its scene's number."""
+    examples = {str(n): PictureExample(np.array([description(n)], DESCRIPTION)) for n in scenes}
+    return FilterSet(PictureFilter(name, each, preset("copy")) for name, each in examples.items())
+
+
+class Broadcast:
+    """One programme. Change its attributes between calls to change what it sends."""
+
+    def __init__(self, program=1, pid=0x100, pts=PTS_HZ, annotated=True):
+        self.program, self.pid, self.pts, self.annotated = program, pid, pts, annotated
+        self.pat = {program: 0x1000 + program}
+        self.has_tables = self.has_video = self.sends_metadata = True
+        self.is_scrambled = self.in_cells = False
+        self.lag = 2
+        """Pictures by which the metadata trails."""
+        self.gop = FPS
+        self._annotator, self._late, self._count, self._packetizers = Annotator(), [], 0, {}
+
+    @property
+    def pmt(self):
+        streams = [Stream(H264, self.pid), Stream(0x03, self.pid + 1)]
+        if self.annotated:
+            streams.append(Stream(0x15 if self.in_cells else 0x06, self.pid + 2, KLV_REGISTRATION))
+        return Pmt(self.program, self.pid, tuple(streams))
+
+    def section(self, pid, data):
+        return self._packetizer(pid).sections(data)
+
+    def pictures(self, *parts):
+        """The bytes that go with each picture of (scene, seconds) parts."""
+        return [self._picture(scene) for scene, s in parts for _ in range(round(s * FPS))]
+
+    def _packetizer(self, pid):
+        return self._packetizers.setdefault(pid, Packetizer(pid))
+
+    def _picture(self, scene):
+        data = b""
+        if self.has_tables:
+            data += self.section(0, build_pat(self.pat))
+            data += self.section(self.pat[self.program], build_pmt(self.pmt))
+        sound = self._packetizer(self.pid + 1).pes(build_pes(0xC0, b"\xff\xfd" * 150, self.pts))
+        head = OTHER_PICTURE if self._count % self.gop else KEY_PICTURE
+        coded = head + b"\xaa" * 300 + bytes([scene])
+        video = bytearray(self._packetizer(self.pid).pes(build_pes(0xE0, coded, self.pts)))
+        if self.is_scrambled:
+            video[3::188] = bytes(byte | 0x80 for byte in video[3::188])
+        # The sound straddles the start of the picture.
+        data += sound[:188] + (video if self.has_video else b"") + sound[188:]
+        if self.annotated and self.sends_metadata:
+            item = self._annotator.annotate(description(scene))
+            item = build_cell(item, self._count) if self.in_cells else item
+            self._late.append(build_pes(METADATA_STREAM_ID, item, self.pts))
+        while len(self._late) > (self.lag if self.sends_metadata else 0):
+            data += self._packetizer(self.pid + 2).pes(self._late.pop(0))
+        self.pts, self._count = (self.pts + PERIOD) % PTS_WRAP, self._count + 1
+        return data
+
+
+class Receiver:
+    """Plays pictures to an engine in real time by a made-up clock, and keeps what comes out."""
+
+    def __init__(self, *scenes, programs=(None,), **settings):
+        self.multiplex = Multiplex()
+        filters = filters_for(*scenes)
+        self.channels = [self.multiplex.follow(Matcher(filters), number) for number in programs]
+        self.channel = self.channels[0]
+        for channel in self.channels:
+            vars(channel).update(settings)
+        self.now_s, self.wall_offset_s = 0.0, UTC
+        self.reports, self.files, self.closed, self.analysed = [], {}, [], 0
+
+    def play(self, pictures):
+        for index, data in enumerate(pictures):
+            self.multiplex.feed_bytes(data, self.now_s)
+            if index % 2:
+                self.collect()
+            self.now_s += 1 / FPS
+
+    def wait(self, seconds):
+        self.play([b""] * round(seconds * FPS))
+
+    def collect(self):
+        for channel, update in self.multiplex.collect(self.now_s, self.now_s + self.wall_offset_s):
+            self.take(channel, update)
+
+    def stop(self):
+        for channel in self.channels:
+            self.take(channel, self.multiplex.unfollow(channel))
+
+    def take(self, channel, update):
+        self.reports += [report for report in update.reports if report.sighting.final]
+        for piece in update.pieces:
+            key = self.channels.index(channel), piece.cut.key
+            assert key not in self.closed
+            self.files[key] = self.files.get(key, b"") + piece.data
+            self.closed += [key] * piece.last
+        for run in update.video:
+            self.analysed += len(run.units)
+            channel.feed_analysis((unit.pts, description(unit.payload[-1])) for unit in run.units)
+
+    @property
+    def events(self):
+        """(filter, first S-frame's time, last S-frame's time)."""
+        sightings = (report.sighting for report in self.reports)
+        return [
+            (s.filter, round(s.start_s * FPS + 0.49) / FPS, round(s.end_s * FPS - 0.49) / FPS)
+            for s in sightings
+        ]
