@@ -108,9 +108,27 @@ def _frame(sides: list[np.ndarray], share: float) -> Box:
         spans = [(top, height - bottom), (left, width - right)] * 2
         edges = zip(sides, margins, spans, strict=True)
         evidence = min(_edge_share(side, line, *span) for side, line, span in edges if line)
-        if evidence - 2 * distortion > best_evidence:
-            best, best_evidence = margins, evidence - 2 * distortion
+        evidence -= 2 * distortion
+        if evidence > best_evidence and not _is_one_piece(sides[1], margins):
+            evidence -= 0.4  # a ticker under a wall looks much like a frame of two colours
+        if evidence > best_evidence:
+            best, best_evidence = margins, evidence
     return best
+
+
+def _is_one_piece(rgb: np.ndarray, margins: Box) -> bool:
+    """Whether a frame keeps its colour round each of its corners."""
+    left, top, right, bottom = margins
+    corners = [
+        (rgb[::down, ::across], y, x)
+        for down, y in ((1, top), (-1, bottom))
+        for across, x in ((1, left), (-1, right))
+        if x and y
+    ]
+    return all(
+        np.abs(view[y + 3, x - 3].astype(int) - view[y - 3, x + 3]).max() <= 2 * STEP
+        for view, y, x in corners
+    )
 
 
 def _sides(rgb: np.ndarray) -> list[np.ndarray]:

@@ -26,7 +26,7 @@ class Calibration(NamedTuple):
 
 CALIBRATIONS: dict[ClipDescriptor, Calibration] = {
     "layout": Calibration(0.85 * LAYOUT_NORM, False, int(0.8 * LAYOUT_NORM)),
-    "markov": Calibration(0.2, True, 700),
+    "markov": Calibration(0.35, True, 900),
 }
 STILL_DISTANCE = {"strict": 0.45, "normal": 0.6, "loose": 0.7}
 """The largest mean distance, as a share of the limit, at which a still scene counts as aired."""
