@@ -1,0 +1,47 @@
+"""The parts of the panel that need no daemon."""
+
+import os
+
+from stbfilter.panel import attempts
+from stbfilter.panel.attempts import Attempts
+from stbfilter.panel.cache import FileCache
+
+
+def test_guesses_are_limited_by_address_until_the_window_has_passed():
+    limit = Attempts()
+    waits = [limit.begin("a", now_s) for now_s in range(6)]
+
+    assert waits == [0, 0, 0, 0, 0, attempts.WINDOW_S - 5]
+    assert limit.begin("b", 6) == 0
+    assert limit.begin("a", attempts.WINDOW_S) == 0
+
+
+def test_many_addresses_share_one_limit():
+    limit = Attempts()
+    allowed = [limit.begin(str(address), 0) == 0 for address in range(1000)]
+    assert sum(allowed) == attempts.MAX_IN_ALL
+
+
+def test_a_login_clears_only_its_own_address():
+    limit = Attempts()
+    for address in "ab" * 5:
+        limit.begin(address, 0)
+    limit.succeeded("a")
+    assert (limit.begin("a", 1), limit.begin("b", 1)) == (0, attempts.WINDOW_S - 1)
+
+
+def test_the_cache_drops_its_oldest_files_to_stay_in_its_limit(tmp_path):
+    cache = FileCache(tmp_path, max_bytes=1000)
+    for number in range(50):
+        cache.write(str(number), bytes(100))
+        os.utime(tmp_path / str(number), (number, number))
+        assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 1000
+
+    assert (cache.read("0"), cache.read("49")) == (None, bytes(100))
+
+
+def test_a_cache_that_cannot_be_written_is_only_empty(tmp_path):
+    (tmp_path / "file").touch()
+    cache = FileCache(tmp_path / "file" / "cache", max_bytes=1000)
+    cache.write("x", b"x")
+    assert cache.read("x") is None
