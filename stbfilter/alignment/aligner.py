@@ -17,7 +17,8 @@ BATCH = 1024  # rows looked up at once
 class Sequence:
     frames: np.ndarray
     """uint8, of shape (frames, views, size). A frame matches as well as its nearest view."""
-    flat: np.ndarray
+    trust: np.ndarray
+    """For each frame, how much a mismatch means: 1 as a rule, 0 for a flat frame."""
     scoring: Scoring
     least: int
     """The matching stream frames that make an alignment worth reporting."""
@@ -41,7 +42,7 @@ class Library:
     def updated(self, sequences: Mapping[int, Sequence]) -> "Library":
         """A library of just these sequences. A number always means the same sequence."""
         added = [
-            entries_of(number, sequence.frames, sequence.flat, self.run_tolerance)
+            entries_of(number, sequence.frames, sequence.trust == 0, self.run_tolerance)
             for number, sequence in sequences.items()
             if number not in self.sequences
         ]
@@ -113,7 +114,7 @@ class Aligner:
             track = self._tracks.pop(number, None)
             if track is None:
                 sequence = self._library.sequences[number]
-                track = Track(sequence.frames, sequence.flat, sequence.scoring, sequence.least)
+                track = Track(sequence.frames, sequence.trust, sequence.scoring, sequence.least)
             for alignment in track.extend(self._window, guides.get(number, _NO_GUIDES)):
                 yield number, alignment
             if not track.idle(end_row):

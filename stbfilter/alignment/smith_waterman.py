@@ -55,17 +55,6 @@ def _relative_distance(vector: np.ndarray, views: np.ndarray, scoring: Scoring) 
 
 
 @inlined
-def _is_fleeting(frames: np.ndarray, frame: int, scoring: Scoring) -> bool:
-    """Whether the picture changes so fast here that one shown between frames would not match."""
-    earlier, later = frames[max(frame - 1, 0)], frames[min(frame + 1, len(frames) - 1)]
-    vector = frames[frame, 0]
-    return (
-        _relative_distance(vector, earlier[:1], scoring) > 1
-        or _relative_distance(vector, later[:1], scoring) > 1
-    )
-
-
-@inlined
 def _score_at(column: np.ndarray, low: int, high: int, frame: int) -> float:
     return column[frame]["score"] if low <= frame < high else 0.0
 
@@ -82,12 +71,13 @@ def advance(
     row: int,
     time_s: float,
     frames: np.ndarray,
-    flat: np.ndarray,
+    trust: np.ndarray,
     scoring: Scoring,
 ) -> int:
     """Fill `band` of a column from the `known` part of the one before, `step` ticks earlier.
 
-    A blank or flat frame scores 0: no evidence either way. Returns the best cell, or -1.
+    A mismatch costs in proportion to the `trust` in the sequence's frame. With a trust of 0, or
+    a blank stream frame, a pair is no evidence either way. Returns the best cell, or -1.
     """
     low, high = known
     best, best_score = -1, 0.0
@@ -105,14 +95,12 @@ def advance(
         if leader_score - scoring.cut > score:
             source, score, skipped = leader, leader_score - scoring.cut, straight - leader
 
-        neutral = blank or flat[frame]
+        neutral = blank or trust[frame] == 0
         distance = 1.0 if neutral else _relative_distance(vector, frames[frame], scoring)
         gain, fresh = max(1 - distance, -scoring.mismatch), score <= 0
-        if gain <= 0 and not fresh and not flat[frame]:
-            if _is_fleeting(frames, frame, scoring):
-                gain /= 4
-            else:
-                skipped += step
+        if gain <= 0:
+            gain *= trust[frame]
+            skipped += step * (trust[frame] == 1)
         score += gain
         if _score_at(before, low, high, frame) - scoring.insertion > score:
             source, score = frame, before[frame]["score"] - scoring.insertion
@@ -143,13 +131,13 @@ def best_score(
     vectors: np.ndarray, frames: np.ndarray, low: int, high: int, scoring: Scoring
 ) -> float:
     """The best local alignment of two whole sequences, on the offsets from low to high."""
-    columns, flat = np.zeros((2, len(frames)), CELL), np.zeros(len(frames), np.bool_)
+    columns, trust = np.zeros((2, len(frames)), CELL), np.ones(len(frames))
     known, peak = (0, 0), 0.0
     for row in range(len(vectors)):
         before, column = columns[row % 2], columns[1 - row % 2]
         band = (max(row + low, 0), min(row + high + 1, len(frames)))
         best = advance(
-            before, known, column, band, 1, vectors[row], False, row, 0.0, frames, flat, scoring
+            before, known, column, band, 1, vectors[row], False, row, 0.0, frames, trust, scoring
         )
         known = band
         if best >= 0:

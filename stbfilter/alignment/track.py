@@ -67,9 +67,9 @@ class Alignment(NamedTuple):
 
 
 class Track:
-    def __init__(self, frames: np.ndarray, flat: np.ndarray, scoring: Scoring, least: int) -> None:
+    def __init__(self, frames: np.ndarray, trust: np.ndarray, scoring: Scoring, least: int) -> None:
         """Alignments of fewer than `least` matching frames are not reported."""
-        self._sequence = (frames, flat, scoring, least)
+        self._sequence = (frames, trust, scoring, least)
         self._columns = np.zeros((2, len(frames)), CELL)
         self._peak = np.zeros(1, CELL)
         self._state = np.zeros(1, _STATE)
@@ -143,7 +143,7 @@ def _extend(
     times_s: np.ndarray,
     ticks: np.ndarray,
     frames: np.ndarray,
-    flat: np.ndarray,
+    trust: np.ndarray,
     scoring: Scoring,
     least: int,
 ) -> int:
@@ -187,7 +187,7 @@ def _extend(
             row,
             times_s[at],
             frames,
-            flat,
+            trust,
             scoring,
         )
         _remember(state, column, band, best)

@@ -30,13 +30,13 @@ def _difference(side: np.ndarray, line: int, at: int, other_line: int, other_at:
 
 @kernel
 def _edge_share(side: np.ndarray, line: int, first: int, last: int) -> float:
-    """How much of a line is a step from a smooth border; 0 unless the border is smooth."""
+    """How much of a line is a step from a border, less a penalty wherever the border is rough."""
     outside = max(line - 3, 0)
     steps = rough = 0
     for at in range(first + 2, last):
         steps += _difference(side, outside, at, line + 1, at) >= STEP
         rough += _difference(side, outside, at, outside, at - 2) > SMOOTH
-    return steps / (last - first) if rough * 7 <= last - first else 0.0
+    return (steps - 3 * rough) / (last - first)
 
 
 @kernel

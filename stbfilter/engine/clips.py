@@ -28,14 +28,15 @@ CALIBRATIONS: dict[ClipDescriptor, Calibration] = {
     "layout": Calibration(0.85 * LAYOUT_NORM, False, int(0.8 * LAYOUT_NORM)),
     "markov": Calibration(0.35, True, 900),
 }
-STILL_DISTANCE = {"strict": 0.45, "normal": 0.6, "loose": 0.7}
+STILL_DISTANCE = {"strict": 0.4, "normal": 0.55, "loose": 0.68}
 """The largest mean distance, as a share of the limit, at which a still scene counts as aired."""
-MOVING_BONUS = 0.22  # a chance likeness does not follow a scene as it changes
+MOVING_BONUS = 0.1  # a chance likeness does not follow a scene as it changes
 
 SHORTEST_S = 2.4  # of matching S-frames; an extract of 3 s has that at any phase
 EDGE_FRAMES = 3  # at each end of a clip, which may fall between S-frames
 MISSING_S, MISSING_SHARE = 0.7, 0.03  # what a whole airing may lack
 SPEED_CHANGE = 0.1
+FLEETING_TRUST = 0.15
 _STEP = CLIP_FRAMES_PER_S // S_FRAMES_PER_S
 
 
@@ -51,11 +52,13 @@ class Clip:
         self.definition = definition
         example = definition.example
         self._calibration = CALIBRATIONS[example.descriptor]
-        self._evidence = np.concatenate([[0], np.cumsum(~example.flat)])
-        self._first, self._last = np.flatnonzero(~example.flat)[[0, -1]].tolist()
-        least = min(SHORTEST_S * S_FRAMES_PER_S, 0.8 * self._evidence[-1] / _STEP)
+        # Where neighbouring frames do not match, one that is shown between them may not either.
+        jolts = self._change(1) > 1
+        trust = np.where(jolts | np.roll(jolts, -1), FLEETING_TRUST, 1.0) * ~example.flat
+        self._evidence = np.concatenate([[0], np.cumsum(trust)])
+        least = min(SHORTEST_S * S_FRAMES_PER_S, 0.8 * (~example.flat).sum() / _STEP)
         scoring = Scoring(self._calibration.limit, self._calibration.chi_square)
-        self.sequence = Sequence(example.frames, example.flat, scoring, int(least))
+        self.sequence = Sequence(example.frames, trust, scoring, int(least))
 
     def has_aired(self, alignment: Alignment) -> bool:
         travelled = self._travel[alignment.last] - self._travel[alignment.first]
@@ -64,7 +67,7 @@ class Clip:
         allowed = still + MOVING_BONUS * moving
         # The shortest alignments are the likeliest to be chance, so they must be close.
         weight = alignment.matched * (1 - alignment.distance) / self.sequence.least
-        return bool(alignment.distance <= allowed and weight >= 1.15 - still)
+        return bool(alignment.distance <= allowed and weight >= 1.1 - still)
 
     def sighting(self, key: int, alignment: Alignment) -> Sighting:
         duration_s = self.definition.example.duration_s
@@ -72,10 +75,11 @@ class Clip:
         first_s, last_s = first / CLIP_FRAMES_PER_S, last / CLIP_FRAMES_PER_S
         # A cut lies half a period from an S-frame, on average. The clip's own ends are known.
         half_s = 0.5 / S_FRAMES_PER_S
-        before_s = first_s if first - self._first <= EDGE_FRAMES else half_s
-        after_s = duration_s - last_s if self._last - last <= EDGE_FRAMES else half_s
-        total = int(self._evidence[-1])
-        missing = min(self._missing(alignment), total)
+        total = self._evidence.item(-1)
+        head, tail = self._evidence.item(first), total - self._evidence.item(last + 1)
+        before_s = first_s if head <= EDGE_FRAMES else half_s
+        after_s = duration_s - last_s if tail <= EDGE_FRAMES else half_s
+        missing = min(alignment.skipped + self._missing_ends(alignment, head, tail), total)
         tolerated = min(max(MISSING_S * CLIP_FRAMES_PER_S, MISSING_SHARE * total), total / 5)
         return Sighting(
             key,
@@ -90,15 +94,13 @@ class Clip:
             whole=missing <= tolerated,
         )
 
-    def _missing(self, alignment: Alignment) -> int:
-        """How many of the clip's frames with evidence did not air."""
-        head = int(self._evidence[alignment.first])
-        tail = int(self._evidence[-1] - self._evidence[alignment.last + 1])
+    def _missing_ends(self, alignment: Alignment, head: float, tail: float) -> float:
+        """How much of the evidence before and after an alignment did not air."""
         # A still scene that is played faster looks as though its ends were cut off.
         if head + tail <= SPEED_CHANGE * self._evidence[-1] + 2 * _STEP:
-            head *= self._travel[alignment.first] - self._travel[self._first] > 0.5
-            tail *= self._travel[self._last] - self._travel[alignment.last] > 0.5
-        return alignment.skipped + sum(int(end) for end in (head, tail) if end > EDGE_FRAMES)
+            head *= self._travel.item(alignment.first) > 0.5
+            tail *= self._travel.item(-1) - self._travel.item(alignment.last) > 0.5
+        return sum(end for end in (head, tail) if end > EDGE_FRAMES)
 
     @staticmethod
     def _span(alignment: Alignment) -> int:
@@ -107,12 +109,17 @@ class Clip:
     @cached_property
     def _travel(self) -> np.ndarray:
         """How much the clip has changed by each frame; a wholly new picture counts as 1."""
-        example, reach = self.definition.example, CLIP_FRAMES_PER_S // 2
+        reach = CLIP_FRAMES_PER_S // 2
+        return np.cumsum((self._change(reach) - 0.2).clip(0, 1) / reach)  # 0.2 is coding noise
+
+    def _change(self, reach: int) -> np.ndarray:
+        """Each frame's distance from the one `reach` before it, in dot radii."""
+        example = self.definition.example
         vectors = example.frames[:, 0].astype(np.int16)
         earlier = np.maximum(np.arange(len(vectors)) - reach, 0)
         change = np.abs(vectors - vectors[earlier]).sum(1) / self._calibration.dot_radius
         change[example.flat | example.flat[earlier]] = 0
-        return np.cumsum((change - 0.2).clip(0, 1) / reach)  # the first 0.2 is coding noise
+        return change
 
 
 class Clips:

@@ -129,7 +129,7 @@ class _Entry:
 
     def __init__(self, example: Path, cache_dir: Path | None, kind: str) -> None:
         with open_regular(example) as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[arg-type]
+            content = hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[call-overload]
         self.digest = f"{content}-{kind}-{REVISION}"
         self._path = Path(cache_dir, "examples", self.digest) if cache_dir else None
 

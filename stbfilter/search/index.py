@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stbfilter.alignment.tree import Tree, entries_of
+from stbfilter.alignment.tree import Entries, Tree, entries_of
 from stbfilter.descriptors.catalog import DESCRIPTION, S_FRAMES_PER_S
 from stbfilter.descriptors.describe import layout_of
 from stbfilter.descriptors.picture import Prepared
@@ -40,7 +40,7 @@ class Index:
     def update(self, videos: Iterable[Path], skip: Callable[[StbfilterError], None]) -> None:
         """Make the index hold just these videos. `skip` is told of each unreadable one."""
         numbers: dict[str, int] = {}
-        added = []
+        added: list[Entries] = []
         first_new = max(self._numbers.values(), default=-1) + 1
         for video in videos:
             try:

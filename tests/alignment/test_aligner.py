@@ -29,7 +29,6 @@ def slow_score(stream, frames):
 
 @given(st.lists(st.tuples(st.integers(0, 39), st.integers(1, 12)), min_size=1, max_size=5))
 def test_smith_waterman_equals_the_full_table(pieces):
-    # A slow walk, so that no frame is so fleeting that its mismatch is forgiven.
     steps = np.random.default_rng(0).integers(-8, 9, (40, 128))
     pool = (128 + steps.cumsum(0)).clip(0, 255).astype(np.uint8)
     stream = np.concatenate([pool[start : start + length] for start, length in pieces])
@@ -38,7 +37,7 @@ def test_smith_waterman_equals_the_full_table(pieces):
 
 
 LIBRARY = Library(5, 1600, Tree.empty(128), {}).updated(
-    {n: Sequence(vectors(n)[:, None], np.zeros(100, bool), SCORING, 12) for n in range(6)}
+    {n: Sequence(vectors(n)[:, None], np.ones(100), SCORING, 12) for n in range(6)}
 )
 
 
