@@ -10,6 +10,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from stbfilter.config.receiver import PanelConfig
@@ -38,6 +39,10 @@ ROUTES = [
 ]
 
 _log = logging.getLogger(__name__)
+# Malformed HTTP is answered with 400. Logging it would let anyone fill the journal.
+_log.addFilter(
+    lambda line: not (line.exc_info and isinstance(line.exc_info[1], HttpProcessingError))
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ async def serve_panel(control: Control) -> AsyncIterator[Panel]:
     runner = web.AppRunner(
         _application(services),
         access_log=None,
+        logger=_log,
         auto_decompress=False,
         handler_cancellation=True,
         shutdown_timeout=1,
