@@ -107,6 +107,10 @@ class Channel:
         if frames := self._local.frames(analysed):
             self._match(np.concatenate(frames, dtype=frames[0].dtype))
 
+    def split(self, cut: Cut) -> None:
+        """End a cut at the next random-access picture, and go on in a new one."""
+        self._cutter.split(cut)
+
     def utc(self, time_s: float) -> float:
         """When a recent point of the timeline arrived, by the wall clock as last given."""
         return self.programme.arrivals.of(time_s) + self._wall_offset_s

@@ -75,6 +75,8 @@ class Take:
         self.cuts = [cut]
         self.excerpt = excerpt
         self.open_events: set[int] = set()
+        self.split_s = inf
+        """When its present cut was asked to end."""
 
 
 class Cutter:
@@ -113,6 +115,11 @@ class Cutter:
                 self.takes.remove(take)
         return pieces
 
+    def split(self, cut: Cut) -> None:
+        for take in self.takes:
+            if take.cuts[-1] == cut:
+                take.split_s = min(take.split_s, take.written_s + 1e-3)
+
     def _take_for(self, sighting: Sighting, padding: Padding) -> Take | None:
         from_s = sighting.start_s - padding.before_s
         entry = self._programme.entry_before(from_s)
@@ -134,12 +141,13 @@ class Cutter:
             if picture.time_s > take.until_s:
                 break
             cut = take.cuts[-1]
-            over_s = picture.time_s - cut.start_s - max_length_s
+            over_s = picture.time_s - min(cut.start_s + max_length_s, take.split_s)
             is_splittable = picture.random_access or over_s > _SPLIT_PATIENCE_S
             if over_s >= 0 and is_splittable and picture.time_s < take.until_s - SOUND_LAG_S:
                 if last + 1 == len(pictures):
                     break  # the next cut would open empty
                 pieces.append(self._piece(take, pictures[first : last + 1], True))
+                take.split_s = inf
                 take.cuts.append(Cut(next(self._keys), cut.filter, picture.time_s, cut.key))
                 take.excerpt, first = Excerpt(self._programme.ring, self.service_name), last
         if last > first or is_over:

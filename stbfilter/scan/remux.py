@@ -119,7 +119,8 @@ def _timed_packets(
     container: InputContainer, video: VideoStream
 ) -> Iterator[tuple[av.Packet, float, float]]:
     """Each packet, the time of the latest picture, and what to add to a stamp to get its time."""
-    timeline = Timeline() if container.format.flags & av.format.Flags.ts_discont.value else None
+    may_jump = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
+    timeline = Timeline() if may_jump else None
     shift_s, time_s = -float((video.start_time or 0) * (video.time_base or 0)), 0.0
     following: dict[int, int] = {}
     with suppress(av.FFmpegError, IndexError):  # a damaged file is copied as far as it reads

@@ -89,17 +89,20 @@ class Timeline:
 
         Stamps must come in rising order. None if no recent picture is near it.
         """
+        time_s = (self._ticks + pts_step(self._dts, pts)) / PTS_HZ
+        fits = self.started and -_MAX_LAG_S <= time_s - self.latest_s <= _MAX_LEAD_S
         if self._before_jump:
             dts, ticks, end_s = self._before_jump
-            time_s = (ticks + pts_step(dts, pts)) / PTS_HZ
-            if max(self._placed_s, self.latest_s - _MAX_LAG_S) < time_s <= end_s:
-                self._placed_s = time_s
-                return time_s
-        time_s = (self._ticks + pts_step(self._dts, pts)) / PTS_HZ
-        if not self.started or not -_MAX_LAG_S <= time_s - self.latest_s <= _MAX_LEAD_S:
+            earlier_s = (ticks + pts_step(dts, pts)) / PTS_HZ
+            fits = fits and time_s > end_s
+            # Where both sides of the jump have this stamp, the earlier must continue a series.
+            is_next = not fits or earlier_s - self._placed_s <= _MAX_LEAD_S
+            if is_next and max(self._placed_s, self.latest_s - _MAX_LAG_S) < earlier_s <= end_s:
+                time_s, fits = earlier_s, True
+            elif fits:
+                self._before_jump = None
+        if not fits:
             return None
-        if self._before_jump and time_s > self._before_jump[2]:
-            self._before_jump = None
         self._placed_s = time_s
         return time_s
 

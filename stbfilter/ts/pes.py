@@ -134,8 +134,8 @@ class PesReader:
         end = _stated_bytes(data)
         if end:
             damaged = len(data) < end
-        stamps = (None, None) if pts == NO_STAMP else (pts, dts)
-        return [Pes(data[start : end or None], *stamps, data[3], self._start, damaged)]
+        unit = Pes(data[start : end or None], pts, dts, data[3], self._start, damaged)
+        return [unit._replace(pts=None, dts=None) if pts == NO_STAMP else unit]
 
     def _is_complete(self) -> bool:
         return 0 < _stated_bytes(self._parts[1]) <= self._size

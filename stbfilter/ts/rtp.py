@@ -192,7 +192,7 @@ def _unwrap(
     for i in range(count):
         room += min(max(np.int64(lengths[i]), 0), width)
     out = np.empty(room, np.uint8)
-    used = np.int64(0)
+    used = 0
     state.datagrams += count
     for i in range(count):
         state.truncated_datagrams += lengths[i] > width

@@ -95,6 +95,15 @@ def test_a_recording_rides_out_a_short_outage_and_is_closed_by_a_long_one():
     assert spans(receiver) == [(4, 41.6)]
 
 
+def test_a_recording_can_be_moved_to_a_new_file():
+    receiver, broadcast = recorder(_1=(0, 20)), Broadcast(pts=0)
+    receiver.play(broadcast.pictures((0, 5), (1, 2), (0, 5.4)))
+    for _ in range(3):
+        receiver.channel.split(receiver.reports[0].cut)
+        receiver.play(broadcast.pictures((0, 8)))
+    assert spans(receiver) == [(4, 12.8), (13, 27.8)]
+
+
 def test_stopping_closes_open_events_and_recordings():
     receiver = recorder(_1=(2, 60))
     receiver.play(Broadcast(pts=0).pictures((0, 5), (1, 5)))

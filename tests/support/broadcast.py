@@ -132,7 +132,8 @@ class Receiver:
             self.closed += [key] * piece.last
         for run in update.video:
             self.analysed += len(run.units)
-            channel.feed_analysis((unit.pts, description(unit.payload[-1])) for unit in run.units)
+            units = [unit for unit in run.units if unit.payload and unit.pts is not None]
+            channel.feed_analysis((unit.pts, description(unit.payload[-1])) for unit in units)
 
     @property
     def events(self):

@@ -43,6 +43,13 @@ def test_a_gap_keeps_its_length_where_time_really_passed(step_s, options, expect
     assert run(timeline, step_s * PTS_HZ, 1, **options) == [pytest.approx(expected_s)]
 
 
+def test_stamps_that_begin_at_a_jump_belong_after_it():
+    timeline = Timeline()
+    run(timeline, 0, 50)
+    run(timeline, 0, 10)
+    assert timeline.place(2 * FRAME) == pytest.approx(50 / 25)
+
+
 def test_a_stamp_that_trails_a_jump_keeps_its_own_time():
     timeline = Timeline()
     run(timeline, 0, 50)
