@@ -163,8 +163,9 @@ def write_video(
             while audio and samples < (index + 1) / fps * audio.rate:
                 container.mux(audio.encode(tone := _tone(samples, audio.rate)))
                 samples += tone.samples
-        for stream in filter(None, (video, audio)):
-            container.mux(stream.encode(None))
+        container.mux(video.encode(None))
+        if audio:
+            container.mux(audio.encode(None))
     return path
 
 

@@ -14,7 +14,7 @@ from stbfilter.headend.placer import Placer
 from stbfilter.headend.pmt import Carried, PmtWriter, Versions
 from stbfilter.headend.programme import Programme, video_of
 from stbfilter.headend.track import Track
-from stbfilter.ts.packet import PID_COUNT, pids, unit_starts
+from stbfilter.ts.packet import PID_COUNT, Packetizer, pids, unit_starts
 from stbfilter.ts.psi import Pmt
 from stbfilter.ts.sections import PMT_TABLE, MalformedError, SectionReader, parse_section
 from stbfilter.ts.tables import Tables
@@ -40,6 +40,7 @@ class Inserter:
         self._programmes: dict[int, Programme] = {}
         self._tracks: list[Track] = []
         self._writers: list[PmtWriter] = []
+        self._packetizers: dict[int, Packetizer] = {}
         self._versions = Versions()
         self._placer = Placer()
         self._full_pmts: set[int] = set()
@@ -142,7 +143,7 @@ class Inserter:
     def _add(self, pmt: Pmt) -> None:
         programme = Programme(pmt, self._taken, self._latest_s or 0, self._counts, self._live)
         self._programmes[pmt.program] = programme
-        self._tracks.append(Track(programme, self._counts))
+        self._tracks.append(Track(programme, self._packetizers, self._counts))
         if programme.video.pid not in self._listed_pids:  # its pictures may precede its first PMT
             position = self._released
             for batch in self._held:
@@ -164,7 +165,8 @@ class Inserter:
         programmes = [track.programme for track in self._tracks]
         for programme in programmes:
             if programme.metadata_pid is None or self._used_pids[programme.metadata_pid]:
-                ours = {other.metadata_pid for other in programmes}
+                number = programme.pmt.program  # one that leaves and returns may have its PID again
+                ours = {other.metadata_pid for other in programmes if other.pmt.program != number}
                 order = (*range(FIRST_METADATA_PID, 0x1FC0), *range(0x40, FIRST_METADATA_PID))
                 free = (pid for pid in order if not self._used_pids[pid] and pid not in ours)
                 programme.metadata_pid = next(free, None)

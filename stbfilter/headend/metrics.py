@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
+from operator import attrgetter
 from wsgiref.simple_server import WSGIServer
 
 from prometheus_client import CollectorRegistry, Metric, start_http_server
@@ -12,6 +13,16 @@ from stbfilter.config.values import split_listen
 from stbfilter.errors import StbfilterError
 from stbfilter.headend.counts import Counts
 from stbfilter.headend.supervised import Supervised
+
+_FAMILIES = [
+    ("up", "running", "1 while the channel's process runs.", True),
+    ("restarts", "restarts", "Restarts after a failure.", False),
+    ("delay_seconds", "route.delay_s", "The set delay from input to output.", True),
+    *(
+        (f.name, f"counts.{f.name}", f.metadata["note"], "gauge" in f.metadata)
+        for f in fields(Counts)
+    ),
+]
 
 
 class Metrics(Collector):
@@ -38,29 +49,11 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         channels = dict(self._channels)
-        for name, note, is_gauge, values in [
-            ("up", "1 while it runs.", True, [c.running for c in channels.values()]),
-            (
-                "restarts",
-                "Restarts after a failure.",
-                False,
-                [c.restarts for c in channels.values()],
-            ),
-            ("delay_seconds", "The set delay.", True, [c.route.delay_s for c in channels.values()]),
-            *(
-                (
-                    field.name,
-                    field.metadata["note"],
-                    "gauge" in field.metadata,
-                    [getattr(c.counts, field.name) for c in channels.values()],
-                )
-                for field in fields(Counts)
-            ),
-        ]:
+        for name, attribute, note, is_gauge in _FAMILIES:
             kind = GaugeMetricFamily if is_gauge else CounterMetricFamily
             family = kind(f"stbfilter_headend_{name}", note, labels=["channel"])
-            for channel, value in zip(channels, values, strict=True):
-                family.add_metric([channel], value)
+            for label, channel in channels.items():
+                family.add_metric([label], attrgetter(attribute)(channel))
             yield family
 
     def _open(self, address: str | None) -> None:

@@ -26,7 +26,8 @@ def pes_header(packet: np.ndarray) -> tuple[int, int, int]:
     start = 5 + int(packet[4]) if packet[3] & 0x20 else 4
     if packet[1] & 0x80 or packet[3] & 0x90 != 0x10:
         return start, NO_STAMP, NO_STAMP
-    return start, *parse_header(packet[start:].tobytes())[1:]
+    _, pts, dts = parse_header(packet[start:].tobytes())
+    return start, pts, dts
 
 
 def decoding_stamps(packets: np.ndarray) -> Iterator[tuple[int, int]]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from stbfilter.headend.batch import Edit
 from stbfilter.headend.counts import Counts
 from stbfilter.headend.programme import Programme
@@ -13,6 +15,7 @@ from stbfilter.ts.pes import METADATA_STREAM_ID, build_pes
 
 HEARTBEAT_S = 0.5  # TR 101 290, 2.5: a PTS at least every 0.7 s
 _HEARTBEAT_LEAD_S = 0.1  # so that its PTS is not yet past when it arrives
+_MARGIN_S = 0.03
 _MAX_VIDEO_LEAD_S = 10  # 2.4.2.6: the longest that a picture may wait in the decoder's buffer
 
 
@@ -23,8 +26,11 @@ class Unit(NamedTuple):
 
 
 class Track:
-    def __init__(self, programme: Programme, counts: Counts) -> None:
+    def __init__(
+        self, programme: Programme, packetizers: dict[int, Packetizer], counts: Counts
+    ) -> None:
         self.programme = programme
+        self._packetizers = packetizers  # shared, as a PID's counter outlives its programme
         self._counts = counts
         self._annotator = Annotator()
         self._packetizer: Packetizer | None = None
@@ -33,6 +39,7 @@ class Track:
         self._sent_s: float | None = None
         self._pts: int | None = None
         self._clock: tuple[int, float] | None = None  # a recent PCR, in PTS ticks, and its time
+        self._pcrs = np.empty(0), np.empty(0)  # rows and values, in the present batch
 
     def announce(self, pid: int | None, position: int) -> None:
         """Note what the PMT that ends before this position says of the metadata stream."""
@@ -40,12 +47,14 @@ class Track:
             if self._end is None:
                 self._end = position
         elif self._packetizer is None or self._packetizer.pid != pid:
-            self._packetizer, self._first, self._end = Packetizer(pid), position, None
+            self._packetizer = self._packetizers.setdefault(pid, Packetizer(pid))
+            self._first, self._end = position, None
         elif self._end is not None:
             self._first, self._end, self._sent_s = position, None, None
 
     def units(self, edit: Edit) -> Iterator[Unit]:
         """What belongs in this batch. An S-frame follows the first packet of its picture."""
+        self._pcrs = read_pcrs(edit.batch.packets, self.programme.pmt.pcr_pid)
         analysis, end = self.programme.analysis, edit.position + len(edit.batch)
         while analysis and analysis.results and analysis.results[0].position < end:
             position, pts, description = analysis.results[0]
@@ -54,11 +63,22 @@ class Track:
                 break  # no PMT has named the stream yet
             analysis.results.popleft()
             if is_listed:
-                yield from self._heartbeats(edit, position)
+                position = self._in_time(edit, position + 1, pts)
+                yield from self._heartbeats(edit, position - 1)
                 self._counts.s_frames += 1
-                yield self._unit(edit, position + 1, self._annotator.annotate(description), pts)
+                yield self._unit(edit, position, self._annotator.annotate(description), pts)
         yield from self._heartbeats(edit, end)
         self._read_clock(edit, len(edit.batch))
+
+    def _in_time(self, edit: Edit, position: int, pts: int) -> int:
+        """Where pictures come only just by their PTS, an S-frame must go a little before its own."""
+        self._read_clock(edit, max(0, position - edit.position))
+        if self._clock is None or position <= edit.position:
+            return position
+        deadline_s = self._clock[1] + pts_step(self._clock[0], pts) / PTS_HZ - _MARGIN_S
+        if deadline_s < edit.batch.times_s[position - 1 - edit.position] - HEARTBEAT_S:
+            return position  # this PTS does not go by that clock
+        return min(position, edit.position + edit.batch.row_after(deadline_s) - 1)
 
     def _heartbeats(self, edit: Edit, end: int) -> Iterator[Unit]:
         batch = edit.batch
@@ -76,9 +96,10 @@ class Track:
             yield self._unit(edit, edit.position + row, self._annotator.heartbeat(), pts)
 
     def _read_clock(self, edit: Edit, end_row: int) -> None:
-        rows, ticks = read_pcrs(edit.batch.packets[:end_row], self.programme.pmt.pcr_pid)
-        if len(rows):
-            self._clock = int(ticks[-1]) // 300, float(edit.batch.times_s[rows[-1]])
+        """Take the last PCR before this row of the batch."""
+        rows, ticks = self._pcrs
+        if count := int(rows.searchsorted(end_row)):
+            self._clock = int(ticks[count - 1]) // 300, float(edit.batch.times_s[rows[count - 1]])
 
     def _heartbeat_pts(self, time_s: float) -> int | None:
         """The present by the programme's clock, kept after the last stamp that we sent."""

@@ -71,7 +71,7 @@ def _matrix(frame: VideoFrame, wide: bool) -> Colorspace:
 def _orientation(frame: VideoFrame) -> tuple[bool, int, int]:
     """From the display matrix: whether to swap the axes, then the step of rows and of columns."""
     # `frame.side_data` would tie the frame into a cycle, and hold its pixels until a collection.
-    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return False, 1, 1
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()

@@ -146,7 +146,7 @@ def _timed_frames(container: InputContainer, stream: VideoStream) -> Iterator[_T
     # The container's pixel shape overrides the codec's, which may change along a broadcast.
     stated = stream.sample_aspect_ratio
     override = stated if stated != decoder.sample_aspect_ratio else None
-    may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
+    may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)  # type: ignore[operator]
     stamped_in_decoding_order = container.format.name == "avi"
     unit_s = float(stream.time_base or 0)
     period_s = 1 / float(stream.guessed_rate or 25)

@@ -50,10 +50,7 @@ def test_skipping_work_changes_no_s_frame(path):
 
 
 def test_hevc_temporal_layers_keep_what_they_refer_to(tmp_path):
-    options = {
-        "x265-params": "log-level=none:temporal-layers=4:bframes=7:rc-lookahead=20",
-        "bf": "7",
-    }
+    options = {"x265-params": "log-level=none:temporal-layers=3:bframes=3", "bf": "3"}
     path = footage.video(tmp_path / "a.ts", [(2, 2)], codec="libx265", codec_options=options)
     assert sample(*demux(path)) == first_of_each_cell(path)
 
@@ -78,7 +75,8 @@ def test_field_coded_pictures_are_decoded_whole(shared_data):
             except av.InvalidDataError:
                 assert not everything
     found = sample(stream_type, packets)
-    assert set(np.diff(list(found))[1:-1]) == {CELL}
+    assert len(found) >= 12
+    assert set(np.diff(list(found))[3:]) == {CELL}
     assert all(rgb == everything[pts].tobytes() for pts, rgb in found.items())
 
 

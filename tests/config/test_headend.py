@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import pytest
+
+from stbfilter.config.headend import Route, load_headend_config
+from stbfilter.errors import UsageError
+
+EXAMPLE = Path(__file__).parents[2] / "config/headend.yaml"
+ONE = "name: a, input: a.ts, output: 'udp://239.1.1.1:5000'"
+
+
+def load(tmp_path, text):
+    (tmp_path / "headend.yaml").write_text(text)
+    return load_headend_config(tmp_path / "headend.yaml")
+
+
+def test_the_example_loads_with_every_comment_taken_in(tmp_path):
+    text = EXAMPLE.read_text().replace("  # - ", "  - ").replace("  #   ", "    ")
+    config = load(tmp_path, text.replace("# input_", "input_").replace("# output_", "output_"))
+    news, sport, tuner, barker = config.routes.values()
+    assert (news.ttl, news.delay_s, news.output_interface) == (1, 1, "eth1")
+    assert (sport.ttl, sport.output.rtp, tuner.delay_s) == (8, True, 3)
+    assert (barker.input, barker.loop) == (tmp_path / "barker.ts", True)
+    assert config.metrics_listen == "127.0.0.1:9720"
+
+
+@pytest.mark.parametrize(
+    ("channels", "message"),
+    [
+        ([f"{ONE}, dealy: 2"], "line 2.*did you mean 'delay'"),
+        ([f"{ONE}, delay: 1ms"], "delay.*0.3"),
+        ([ONE, ONE], "line 3.*two channels are called 'a'"),
+        ([ONE, ONE.replace("name: a", "name: b").replace("udp", "rtp")], "'a' already sends"),
+        (["name: a, input: a.ts, output: b.ts"], "sends to one like"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(tmp_path, channels, message):
+    with pytest.raises(UsageError, match=message):
+        load(tmp_path, "channels:\n" + "".join(f"- {{{channel}}}\n" for channel in channels))
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "loop", "message"),
+    [
+        ("a.ts", "b.ts", True, "fill the disk"),
+        ("-", "udp://127.0.0.1:5000", True, "only a file"),
+        ("udp://@:5000", "rtp://127.0.0.1:5000", False, "come back"),
+        ("a.ts", "udp://@:5000", False, "no host"),
+        ("a.ts", "udp:127.0.0.1:5000", False, "two slashes"),
+        ("a.ts", "http://127.0.0.1/a", False, "cannot be HTTP"),
+        ("srt://127.0.0.1:5000", "-", False, "not supported"),
+    ],
+)
+def test_a_senseless_route_is_refused(source, output, loop, message):
+    with pytest.raises(UsageError, match=message):
+        Route.parse(source, output, loop)
