@@ -28,7 +28,8 @@ _MSGHDR = np.dtype(
 )
 MMSGHDR = np.dtype([("header", _MSGHDR), ("length", np.int32)], align=True)
 
-_recvmmsg = ctypes.CDLL(None, use_errno=True).recvmmsg
+# PyDLL keeps the GIL: the call never waits, and getting the GIL back might.
+_recvmmsg = ctypes.PyDLL(None, use_errno=True).recvmmsg
 _recvmmsg.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_uint, ctypes.c_int, ctypes.c_void_p]
 
 # A flooded socket must not keep the others waiting. This is more than any socket buffer holds.

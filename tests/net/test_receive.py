@@ -1,6 +1,5 @@
 import contextlib
 import select
-import socket
 from pathlib import Path
 
 import pytest
@@ -10,22 +9,15 @@ from stbfilter.net.address import parse_address
 from stbfilter.net.batch import SLOTS, BatchBuffer
 from stbfilter.net.receive import UdpReceiver
 from tests.support.namespace import add_link, in_namespace, ip
+from tests.support.sending import play, sender
 
 
 def receiver(text, interface=None, **options):
     return UdpReceiver(parse_address(text), interface, **options)
 
 
-def send(payloads, host, port=5000, source=None, interface=None):
-    with socket.socket(
-        socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM
-    ) as out:
-        if source:
-            out.bind((source, 0))
-        if interface:
-            out.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.encode())
-        for payload in payloads:
-            out.sendto(payload, (host, port))
+def send(payloads, host, **options):
+    play([(sender(host, **options), payloads)], seconds=0)
 
 
 def received(source):

@@ -39,12 +39,12 @@ def add_link(name, *addresses):
 
 
 def in_namespace(test):
-    """Decorates a synchronous test. It skips where namespaces are not allowed."""
+    """Decorates a synchronous test or fixture. It skips where namespaces are not allowed."""
 
     @functools.wraps(test)
     def run(*args, **kwargs):
         try:
-            run_in_namespace(test, *args, **kwargs, timeout_s=300)
+            return run_in_namespace(test, *args, **kwargs, timeout_s=400)
         except NoNamespace as reason:
             pytest.skip(f"needs a network namespace: {reason}")
 

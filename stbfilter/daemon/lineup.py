@@ -1,0 +1,184 @@
+"""All the channels: starting and stopping them, and the loop that serves them."""
+
+import asyncio
+import contextlib
+import dataclasses
+import logging
+import time
+from collections.abc import Mapping
+
+from stbfilter.config.receiver import ChannelConfig
+from stbfilter.daemon import conditions
+from stbfilter.daemon.inputs import Poller
+from stbfilter.daemon.source import Source
+from stbfilter.daemon.watcher import Services, Watcher
+from stbfilter.net.address import Address, UdpAddress, parse_address
+from stbfilter.panel.control import Change, ChannelStatus, Origin
+from stbfilter.ts.packet import PACKET_BYTES
+
+log = logging.getLogger(__name__)
+
+COLLECT_S = 0.5
+LAST_ANALYSIS_S = 3
+_TURN_S = 0.02  # how long the loop is held before the panel gets a turn
+_IDLE_BYTES_PER_S = 100_000  # what a silent source's share of the look-back is reckoned by
+_SHORTAGE_S = 60
+_NOT_DAMAGE = {
+    *("datagrams", "rtp_datagrams", "packets", "null_packets", "scrambled_packets"),
+    *("pictures", "heartbeats", "sframes", "jumps"),
+}
+
+_SourceKey = tuple[Address, str | None]
+
+
+class Lineup:
+    def __init__(self, services: Services, look_back_bytes: int) -> None:
+        self.look_back_bytes = look_back_bytes
+        self.alarm: str | None = None
+        self._services = services
+        self._poller = Poller()
+        self._wanted: dict[str, tuple[ChannelConfig, Origin]] = {}
+        self._sources: dict[_SourceKey, Source] = {}
+        self._running: dict[str, tuple[Source, Watcher]] = {}
+        self._disabled_since: dict[str, float] = {}
+        self._changing = asyncio.Lock()
+        self._overruns, self._overrun_s = 0, -float(_SHORTAGE_S)
+
+    @property
+    def watchers(self) -> list[Watcher]:
+        return [watcher for _, watcher in self._running.values()]
+
+    @property
+    def held_bytes(self) -> int:
+        return sum(source.multiplex.ring.size_bytes for source in self._sources.values())
+
+    def watcher(self, name: str) -> Watcher | None:
+        return self._running[name][1] if name in self._running else None
+
+    def statuses(self) -> list[ChannelStatus]:
+        return [self._status(config, origin) for config, origin in self._wanted.values()]
+
+    async def use(self, wanted: Mapping[str, tuple[ChannelConfig, Origin]]) -> None:
+        """Change to these channels. One whose settings are the same is not touched."""
+        async with self._changing:
+            self._wanted = dict(wanted)
+            enabled = {name: config for name, (config, _) in wanted.items() if config.enabled}
+            for name, (source, watcher) in list(self._running.items()):
+                if watcher.config != enabled.get(name):
+                    del self._running[name]
+                    source.unwatch(watcher)
+                    await asyncio.sleep(0)
+            new = {n: _source_key(c) for n, c in enabled.items() if n not in self._running}
+            for key in self._sources.keys() - new.values():
+                if not self._sources[key].watchers:
+                    self._sources.pop(key).input.close()
+            self._note_disabled(wanted.keys() - enabled.keys())
+            for name, key in new.items():
+                if key not in self._sources:
+                    self._sources[key] = Source(*key, self._poller, self._services)
+                self._running[name] = self._sources[key], self._sources[key].watch(enabled[name])
+                await asyncio.sleep(0)
+            self._share_look_back(time.monotonic())
+        self._services.announce(Change("channel"))
+
+    async def serve(self) -> None:
+        """Receive and match, until cancelled."""
+        poller, collected_s = self._poller, 0.0
+        while True:
+            await asyncio.sleep(poller.polled_s + poller.period_s - time.monotonic())
+            poller.poll()
+            if poller.polled_s - collected_s >= COLLECT_S - poller.period_s / 2:
+                collected_s = poller.polled_s
+                await self._collect()
+
+    async def close(self) -> None:
+        """Finish with what has been received. Call it once `serve` has been cancelled."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(LAST_ANALYSIS_S):
+                await asyncio.gather(*(source.finish() for source in self._sources.values()))
+        await self.use({})
+
+    async def _collect(self) -> None:
+        poller, turn_s = self._poller, time.monotonic()
+        self._services.budget.enforce(turn_s)
+        for key, source in list(self._sources.items()):
+            if (now_s := time.monotonic()) - turn_s > _TURN_S:
+                await asyncio.sleep(0)
+                now_s = turn_s = time.monotonic()
+            if now_s - poller.polled_s > poller.period_s:
+                poller.poll()
+                now_s = time.monotonic()
+            if self._sources.get(key) is source:
+                source.collect(now_s, time.time())
+        self._share_look_back(time.monotonic())
+
+    def _share_look_back(self, now_s: float) -> None:
+        """In proportion to bit rate, so that every source can look equally far back."""
+        sources = self._sources.values()
+        rates = [source.kept_bytes_per_s + _IDLE_BYTES_PER_S for source in sources]
+        seconds, overruns = self.look_back_bytes / (sum(rates) or 1), 0
+        for source, rate in zip(sources, rates, strict=True):
+            ring = source.multiplex.ring
+            ring.max_bytes = int(rate * seconds)
+            if ring.size_bytes > ring.max_bytes:
+                ring.release(ring.end - ring.max_bytes // PACKET_BYTES)
+            overruns += ring.overruns
+        if overruns > self._overruns and self.held_bytes > self.look_back_bytes / 2:
+            self._overrun_s = now_s
+        self._overruns = overruns
+        self._set_alarm(_SHORTAGE if now_s - self._overrun_s < _SHORTAGE_S else None)
+
+    def _set_alarm(self, alarm: str | None) -> None:
+        if alarm != self.alarm:
+            self.alarm = alarm
+            self._services.announce(Change("alarm"))
+            if alarm:
+                log.warning("%s", alarm)
+
+    def _note_disabled(self, disabled: set[str]) -> None:
+        watch = self._services.store.watch
+        for name in self._disabled_since.keys() - disabled:
+            del self._disabled_since[name]
+            watch.remove(name)
+        for name in disabled - self._disabled_since.keys():
+            self._disabled_since[name] = time.time()
+            watch.set(name, conditions.DISABLED.state)
+
+    def _status(self, config: ChannelConfig, origin: Origin) -> ChannelStatus:
+        if config.name not in self._running:
+            condition = conditions.STARTING if config.enabled else conditions.DISABLED
+            since = self._disabled_since.get(config.name) or time.time()
+            return ChannelStatus(config, origin, condition.state, since)
+        source, watcher = self._running[config.name]
+        counts = {**source.multiplex.counts, **source.input.counts, **watcher.counts}
+        return ChannelStatus(
+            config,
+            origin,
+            watcher.condition.state,
+            watcher.since,
+            watcher.condition.cause,
+            watcher.condition.remedy,
+            interface=source.input.interface,
+            service=watcher.channel.service_name,
+            programme_title=watcher.channel.title,
+            recording=watcher.archive.recording,
+            bit_rate_bps=source.bit_rate_bps,
+            received_bytes=source.input.received_bytes,
+            s_frames=counts["sframes"],
+            errors={name: count for name, count in counts.items() if name not in _NOT_DAMAGE},
+        )
+
+
+_SHORTAGE = (
+    "the look-back memory is full, so recordings may start late; "
+    "raise look_back_memory, or shorten the longest 'before'"
+)
+
+
+def _source_key(config: ChannelConfig) -> _SourceKey:
+    """The same for all ways of writing one stream's address."""
+    address = parse_address(config.url)
+    if not isinstance(address, UdpAddress):
+        return address, None
+    interface = config.interface or address.interface
+    return dataclasses.replace(address, rtp=False, interface=None, ttl=None), interface
