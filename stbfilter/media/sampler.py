@@ -6,7 +6,9 @@ and a picture is known to be unwanted before it is decoded: an earlier one of it
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import cast
 
 import av
@@ -14,17 +16,22 @@ from av.video.codeccontext import VideoCodecContext
 from av.video.frame import PictureType
 
 from stbfilter.descriptors.catalog import S_FRAMES_PER_S, Picture
-from stbfilter.media.frames import DECODER_OPTIONS, Converter
+from stbfilter.media.decoding import Decoder
+from stbfilter.media.frames import Converter
 from stbfilter.media.units import UnitCutter
 
 CODECS = {0x01: "mpeg2video", 0x02: "mpeg2video", 0x1B: "h264", 0x24: "hevc"}
 """FFmpeg's decoder for each stream_type that can be analysed."""
+
+# B pictures are not deblocked. Doing without it in the others would let errors build up over a GOP.
+SHORTCUTS = {"h264": {"skip_loop_filter": "bidir"}}
 
 _PTS_HZ, _PTS_MODULUS = 90_000, 1 << 33
 CELL_TICKS = _PTS_HZ // S_FRAMES_PER_S
 _OPEN_CELLS = 5  # pictures are not reordered by more than this
 _MAX_FIELD_TICKS = _PTS_HZ // 40
 _STAMPED_RUN = 50
+_REMEMBERED_UNITS = 128
 _HEVC_SLICE = re.compile(rb"\x00\x00\x01[\x00-\x3f](.)", re.DOTALL)
 
 
@@ -35,17 +42,23 @@ class Sampler:
         self._codec = CODECS[stream_type]
         self._cutter = UnitCutter(self._codec)
         self._converter = Converter()
-        self.errors = 0
-        """Coded pictures that could not be decoded once decoding was under way."""
+        self._earlier_errors = 0
         self._restart()
 
+    @property
+    def errors(self) -> int:
+        return self._earlier_errors + self._decoder.errors
+
     def _restart(self) -> None:
-        self._decoder = cast(VideoCodecContext, av.CodecContext.create(self._codec, "r"))
-        self._decoder.thread_count = 1
-        self._decoder.options = dict(DECODER_OPTIONS)
+        self._context = cast(VideoCodecContext, av.CodecContext.create(self._codec, "r"))
+        self._context.thread_count = 1
+        self._context.options = dict(SHORTCUTS.get(self._codec, {}))
+        self._decoder = Decoder(self._context)
         self._needs = _Needs(self._codec)
         self._started = False
         self._cell: int | None = None
+        self._arrivals: deque[int | None] = deque(maxlen=_REMEMBERED_UNITS)  # PTS, as decoded
+        self._chosen_pts: int | None = None
         self._pts: float | None = None
 
     def feed(self, payload: bytes, pts: int | None) -> Iterator[tuple[int, Picture]]:
@@ -56,26 +69,26 @@ class Sampler:
         """The pictures still held back. What is fed next is taken as a new stream."""
         for unit in (*self._cutter.flush(), None):
             yield from self._decode(unit)
+        self._earlier_errors = self.errors
         self._restart()
 
     def _decode(self, unit: av.Packet | None) -> Iterator[tuple[int, Picture]]:
         if unit is not None:
-            self._decoder.skip_frame = "DEFAULT" if self._needs.wanted(unit) else "NONREF"
-        try:
-            for frame in self._decoder.decode(unit):
-                self._needs.shown(frame)
-                pts = self._stamp(frame)
-                if self._is_whole(frame) and pts is not None and self._opens_cell(pts):
-                    yield pts, self._converter.picture(frame, self._decoder.sample_aspect_ratio)
-        except av.FFmpegError:
-            self.errors += self._started
+            self._arrivals.append(unit.pts)
+            self._context.skip_frame = "DEFAULT" if self._needs.wanted(unit) else "NONREF"
+        for frame in self._decoder.decode(unit):
+            self._needs.shown(frame)
+            pts = self._stamp(frame)
+            if self._is_whole(frame) and pts is not None and self._opens_cell(pts):
+                with suppress(av.FFmpegError):  # damage can state a format that nothing scales
+                    yield pts, self._converter.picture(frame, self._context.sample_aspect_ratio)
 
     def _stamp(self, frame: av.VideoFrame) -> int | None:
         """Only one picture in 0.7 s need have a PTS; the others follow at the frame rate."""
         if frame.pts is not None:
             self._pts = frame.pts
         elif self._pts is not None:
-            self._pts += _PTS_HZ / float(self._decoder.framerate or 25)
+            self._pts += _PTS_HZ / float(self._context.framerate or 25)
         return None if self._pts is None else round(self._pts) % _PTS_MODULUS
 
     def _is_whole(self, frame: av.VideoFrame) -> bool:
@@ -86,10 +99,16 @@ class Sampler:
 
     def _opens_cell(self, pts: int) -> bool:
         cell = pts // CELL_TICKS
-        if self._cell is not None and 0 <= self._cell - cell <= _OPEN_CELLS:
+        behind = -1 if self._cell is None else self._cell - cell
+        if behind >= 0 and (behind <= _OPEN_CELLS or self._is_left_over(pts)):
             return False
-        self._cell = cell
+        self._cell, self._chosen_pts = cell, pts
         return True
+
+    def _is_left_over(self, pts: int) -> bool:
+        """After a gap, a decoder may give out pictures from before it behind those from after."""
+        order = {stamp: index for index, stamp in enumerate(self._arrivals)}
+        return order.get(pts, _REMEMBERED_UNITS) < order.get(self._chosen_pts, -1)
 
 
 class _Needs:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -14,6 +14,7 @@ from av.video.stream import VideoStream
 
 from stbfilter.descriptors.catalog import Picture
 from stbfilter.errors import StbfilterError
+from stbfilter.media.decoding import Decoder
 from stbfilter.media.frames import DECODER_OPTIONS, MAX_FRAME_PIXELS, Converter
 
 MAX_DURATION_S = 7 * 24 * 3600
@@ -167,14 +168,11 @@ def _timed_frames(container: InputContainer, stream: VideoStream) -> Iterator[_T
 
 
 def _frames(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame]:
-    decoder = stream.codec_context
-    decoder.options = dict(DECODER_OPTIONS)
-    decoder.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
+    decoder = Decoder(stream.codec_context)
     for packet in _packets(container, stream):
-        with suppress(av.FFmpegError):  # damage costs its own pictures only
-            yield from decoder.decode(packet)
-    with suppress(av.FFmpegError):
-        yield from decoder.decode(None)
+        yield from decoder.decode(packet)
+    yield from decoder.decode(None)
 
 
 def _packets(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:

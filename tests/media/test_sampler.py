@@ -7,7 +7,7 @@ import pytest
 from stbfilter.descriptors.describe import describe
 from stbfilter.media.analyser import Analyser
 from stbfilter.media.frames import Converter
-from stbfilter.media.sampler import Sampler
+from stbfilter.media.sampler import SHORTCUTS, Sampler
 from tests.support import footage
 
 STREAM_TYPES = {"h264": 0x1B, "mpeg2video": 0x02, "hevc": 0x24}
@@ -32,6 +32,8 @@ def first_of_each_cell(path):
     """The oracle: decode everything."""
     cells, converter = {}, Converter()
     with av.open(path) as container:
+        decoder = container.streams.video[0].codec_context
+        decoder.options = dict(SHORTCUTS.get(decoder.name, {}))
         for frame in container.decode(video=0):
             if frame.pts // CELL not in cells:
                 cells[frame.pts // CELL] = frame.pts, converter.picture(frame).rgb.tobytes()
@@ -68,7 +70,7 @@ def test_field_coded_pictures_are_decoded_whole(shared_data):
     stream_type, packets = demux(path)
     with av.open(path) as container:
         decoder, converter = container.streams.video[0].codec_context, Converter()
-        everything = {}
+        decoder.options, everything = dict(SHORTCUTS["h264"]), {}
         for packet in container.demux(video=0):
             try:
                 everything |= {f.pts: converter.picture(f).rgb for f in decoder.decode(packet)}
@@ -129,3 +131,21 @@ def test_the_analyser_describes_each_s_frame(path):
         expected = [(pts, describe(picture)) for pts, picture in sampler.feed(*packet)]
         assert analyser.feed(*packet) == expected
     assert len(analyser.flush()) == len(list(sampler.flush()))
+
+
+@pytest.mark.parametrize("lost_gops", [1, 5])
+def test_s_frames_stay_in_order_after_a_gap_with_no_idr_picture(tmp_path, lost_gops):
+    options = {"x264-params": "open-gop=1"}
+    path = footage.video(tmp_path / "a.ts", [(2, 9)], size=(160, 90), codec_options=options)
+    stream_type, packets = demux(path)
+    keys = [index for index, (data, _) in enumerate(packets) if b"\0\0\1\x67" in data]
+    found = sample(stream_type, packets[: keys[1]] + packets[keys[1 + lost_gops] :])
+    assert len(found) == pytest.approx(5 * (9 - lost_gops), abs=2)
+    assert list(found) == sorted(found)
+
+
+def test_decoding_resumes_at_once_after_a_splice_with_no_idr_picture(shared_data):
+    stream_type, packets = demux(shared_data / "captures/spts_1080i_ac3_subs.ts")
+    lap = packets[next(i for i, (data, _) in enumerate(packets) if b"\0\0\1\x67" in data) :]
+    again = [(data, pts and pts + 3 * 90000) for data, pts in lap[:40]]
+    assert sum(pts >= again[0][1] for pts in sample(stream_type, lap + again)) >= 5
