@@ -11,7 +11,7 @@ from stbfilter.cli.console import progress, run_command
 from stbfilter.errors import UsageError
 
 if TYPE_CHECKING:
-    from stbfilter.config.headend import Route
+    from stbfilter.config.route import Route
     from stbfilter.headend.counts import Counts
 
 
@@ -35,9 +35,11 @@ def command(
     INPUT and OUTPUT are each a file, - (a pipe), udp://HOST:PORT or rtp://HOST:PORT. INPUT may
     also be http://. A file that is sent to the network is paced by its PCR.
     """
-    from stbfilter.config.headend import Route, load_headend_config
+    from stbfilter.config.route import Route
 
     if config and not (source or loop):
+        from stbfilter.config.headend import load_headend_config
+
         settings = load_headend_config(config)
         if check:
             click.echo(f"The configuration is valid: {len(settings.routes)} channel(s).")

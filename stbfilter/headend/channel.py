@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import stbfilter.headend.warmup  # noqa: F401
-from stbfilter.config.headend import Route
+from stbfilter.config.route import Route
 from stbfilter.headend.counts import Counts
 from stbfilter.headend.inserter import Inserter
 from stbfilter.headend.schedule import Pacer, Schedule

@@ -5,7 +5,8 @@ import logging
 import signal
 from pathlib import Path
 
-from stbfilter.config.headend import HeadendConfig, Route, load_headend_config
+from stbfilter.config.headend import HeadendConfig, load_headend_config
+from stbfilter.config.route import Route
 from stbfilter.errors import StbfilterError
 from stbfilter.headend.metrics import Metrics
 from stbfilter.headend.supervised import Supervised, prepare_forking

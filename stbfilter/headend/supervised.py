@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from stbfilter.config.headend import Route
+from stbfilter.config.route import Route
 from stbfilter.errors import StbfilterError
 from stbfilter.headend.counts import Counts
 from stbfilter.net.backoff import backoff_s

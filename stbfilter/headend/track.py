@@ -71,7 +71,7 @@ class Track:
         self._read_clock(edit, len(edit.batch))
 
     def _in_time(self, edit: Edit, position: int, pts: int) -> int:
-        """Where pictures come only just by their PTS, an S-frame must go a little before its own."""
+        """Where a picture comes only just by its PTS, its S-frame must go a little before it."""
         self._read_clock(edit, max(0, position - edit.position))
         if self._clock is None or position <= edit.position:
             return position

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from stbfilter.config.headend import Route, load_headend_config
+from stbfilter.config.headend import load_headend_config
+from stbfilter.config.route import Route
 from stbfilter.errors import UsageError
 
 EXAMPLE = Path(__file__).parents[2] / "config/headend.yaml"

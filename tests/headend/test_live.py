@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from stbfilter.config.headend import Route
+from stbfilter.config.route import Route
 from stbfilter.headend import analysis
 from stbfilter.headend.channel import relay
 from stbfilter.headend.counts import Counts

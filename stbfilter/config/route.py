@@ -1,0 +1,58 @@
+"""Where a head-end channel reads and writes, as the command line or a file gives it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from stbfilter.errors import UsageError
+from stbfilter.net.address import EXAMPLE, Address, HttpAddress, UdpAddress, parse_address
+
+DEFAULT_DELAY_S = 1.0
+
+
+@dataclass(frozen=True)
+class Route:
+    """One input and its output. None is a standard stream."""
+
+    input: Address | Path | None
+    output: UdpAddress | Path | None
+    loop: bool = False
+    delay_s: float = DEFAULT_DELAY_S
+    input_interface: str | None = None
+    output_interface: str | None = None
+    ttl: int | None = None
+
+    @classmethod
+    def parse(cls, source: str, output: str, loop: bool, folder: Path = Path()) -> "Route":
+        """Raises UsageError."""
+        start, end = _parse_place(source, folder), _parse_place(output, folder)
+        if isinstance(end, HttpAddress):
+            raise UsageError("the output cannot be HTTP; use a file, -, udp:// or rtp://")
+        if isinstance(end, UdpAddress) and end.host.is_unspecified:
+            raise UsageError(f"the output has no host; give one, as in {EXAMPLE}")
+        if loop and not isinstance(start, Path):
+            raise UsageError("only a file can be looped; name one as the input")
+        if loop and isinstance(end, Path) and (end.is_file() or not end.exists()):
+            raise UsageError("a loop would fill the disk; send it to udp://, rtp:// or -")
+        if isinstance(start, UdpAddress) and isinstance(end, UdpAddress) and _feeds(end, start):
+            raise UsageError("the output would come back as the input; use another group or port")
+        return cls(start, end, loop)
+
+    def __str__(self) -> str:
+        return f"{self.input or 'standard input'} to {self.output or 'standard output'}"
+
+
+def _parse_place(text: str, folder: Path) -> Address | Path | None:
+    if text == "-":
+        return None
+    if "://" in text:
+        return parse_address(text)
+    if text.lower().startswith(("udp:", "rtp:")) and not (folder / text).exists():
+        raise UsageError(f"an address needs two slashes, as in {EXAMPLE}")
+    return folder / (Path(text).expanduser() if text.startswith("~/") else text)
+
+
+def _feeds(output: UdpAddress, source: UdpAddress) -> bool:
+    if output.source and source.source and output.source != source.source:
+        return False
+    reaches_wildcard = source.host.is_unspecified and output.host.is_loopback
+    return output.port == source.port and (output.host == source.host or reaches_wildcard)
