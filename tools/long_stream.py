@@ -58,12 +58,12 @@ def main() -> None:
         recordings += len(receiver.closed)
         receiver.reports, receiver.files, receiver.closed = [], {}, []
         if loop in (loops // 20, loops - 1):
-            memory_mb.append(int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6)
+            memory_mb.append(
+                int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+            )
     print(f"{loops} events and {recordings} recordings; {receiver.channel.counts}")
     print(f"worst start: {errors_s[0]:.6f} s off on the timeline, {errors_s[1]:.2f} s off in UTC")
-    print(
-        f"resident memory: {memory_mb[0]:.1f} MB after a twentieth, {memory_mb[-1]:.1f} MB at the end"
-    )
+    print(f"memory: {memory_mb[0]:.1f} MB after a twentieth, {memory_mb[-1]:.1f} MB at the end")
     is_right = errors_s[0] < 1e-3 and errors_s[1] < MAX_UTC_ERROR_S and recordings == loops
     sys.exit(0 if is_right and memory_mb[-1] - memory_mb[0] < MAX_GROWTH_MB else "failed")
 

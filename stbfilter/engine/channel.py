@@ -23,6 +23,7 @@ STALL_S = 5.0
 CONFIRMATION_S = 11.0
 """An event may have started this long before it is first reported."""
 _MAX_LAG_S = 15.0  # of S-frames behind their pictures, that the ring allows for
+_EDGE_S = 2.0  # of video beside an outage, whose metadata the outage took
 
 
 class State(StrEnum):
@@ -165,8 +166,25 @@ class Channel:
         self.metadata_arrival_s = self._now_s
         if self._local.is_running:
             self._deferred = frames  # so that the last S-frames of local analysis come first
+        elif (gap := self._first_gap(frames["time_s"])) is not None:
+            self._match(frames[:gap])
+            self._deferred, self._metadata_s = frames[gap:], -inf
         else:
             self._match(frames)
+
+    def _first_gap(self, times_s: np.ndarray) -> int | None:
+        """Where a file is read in long strides, metadata can stop and return within one."""
+        reached_s = max(self.matched_s, self._skipped_s, 0.0)
+        if not self.analyse or times_s.item(-1) - reached_s <= METADATA_WAIT_S:
+            return None
+        for index, time_s in enumerate(times_s.tolist()):
+            if time_s - reached_s > METADATA_WAIT_S and any(
+                reached_s + _EDGE_S < picture.time_s < time_s - _EDGE_S
+                for picture in self.programme.pictures
+            ):
+                return index
+            reached_s = max(reached_s, time_s)
+        return None
 
     def _match(self, frames: np.ndarray) -> None:
         """Pass on the frames that are later than all before, whatever their source."""

@@ -11,7 +11,8 @@ from stbfilter.metadata.annotator import Annotator
 from stbfilter.ts.clock import PTS_HZ, pts_step
 from stbfilter.ts.pes import Pes, PesReader
 
-_MAX_AWAITED_PICTURES = 1 << 14
+_MAX_AWAITED_S = 30
+_MAX_AWAITED_PICTURES = 1 << 13  # should the stamps stand still
 _NEAR_S = 0.5  # a PES packet may hold several pictures, of which only the first has a stamp
 
 
@@ -30,7 +31,7 @@ class LocalAnalysis:
         self._annotator: Annotator | None = None
         self._reader: PesReader | None = None
         self._stream_type = self._since = 0
-        self._awaited: deque[CodedPicture] = deque(maxlen=_MAX_AWAITED_PICTURES)
+        self._awaited: deque[CodedPicture] = deque()
         self._time_s = -float("inf")
 
     @property
@@ -65,13 +66,20 @@ class LocalAnalysis:
         known = awaited[-1].position + 1 if awaited else 0
         # A picture is marked only once its first slice has come, so look a little way back.
         first = max(programme.index_at(known), programme.index_at(reader.position) - 1)
-        awaited.extend(programme.pictures[first : programme.index_at(end)])
+        fresh = programme.pictures[first : programme.index_at(end)]
+        while fresh and awaited and self._is_overdue(awaited[0], fresh[0]):
+            awaited.popleft()
+        awaited += fresh
         units = reader.feed(programme.ring.read(reader.position, end))
         reader.position = end
         if last:
             units += reader.flush()
             self._reader = None
         return VideoRun(self._stream_type, units, last)
+
+    def _is_overdue(self, picture: CodedPicture, newer: CodedPicture) -> bool:
+        is_old = picture.time_s < newer.time_s - _MAX_AWAITED_S
+        return is_old or len(self._awaited) > _MAX_AWAITED_PICTURES
 
     def _time_of(self, pts: int) -> float | None:
         """The same stamp may come again after a jump, so take the first that leads onward."""

@@ -73,7 +73,7 @@ class Multiplex:
         self.feed_bytes(self._unwrapper.feed(slots, lengths, now_s), now_s)
 
     def feed_bytes(self, chunk: bytes | np.ndarray, now_s: float = 0.0) -> None:
-        """Take the next bytes, cut anywhere. A writable uint8 array is kept, and may be changed."""
+        """Take the next bytes, cut anywhere. A writable uint8 array is kept, not copied."""
         if len(chunk):
             self._bytes_s = now_s
             self._feed_packets(self._framer.feed(chunk), now_s)

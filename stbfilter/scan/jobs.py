@@ -1,13 +1,15 @@
 """Scanning many files: here, on several cores, or on a Dask cluster. The results are the same."""
 
+import os
 import pickle
 from collections.abc import Generator
 from concurrent.futures import CancelledError, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cached_property
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
 from pathlib import Path
 from signal import SIG_DFL, SIGINT, signal
+from threading import Thread
 
 from stbfilter.engine.examples import Filter
 from stbfilter.engine.filterset import FilterSet
@@ -37,6 +39,8 @@ class Job:
             return scan_source(path, self._filterset, self.staging, advance)
         except StbfilterError as error:
             return error
+        except Exception as error:  # noqa: BLE001 - one file must not stop the others
+            return StbfilterError(f"cannot scan {path}: {error!r}; please report this fault")
 
 
 def run_here(job: Job, paths: list[Path], advance: Advance) -> Generator[Outcome, None, None]:
@@ -105,6 +109,13 @@ def _start_worker(job: Job) -> None:
     global _job
     _job = job
     signal(SIGINT, SIG_DFL)  # Ctrl-C ends it at once, without a traceback
+    Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _run_in_worker(path: Path) -> Outcome:

@@ -7,16 +7,23 @@ from itertools import chain
 from pathlib import Path
 
 import av
-from av.container import InputContainer
+from av.container import InputContainer, OutputContainer
 from av.stream import Stream
 from av.video.stream import VideoStream
 
 from stbfilter.engine.cuts import SOUND_LAG_S
+from stbfilter.errors import StbfilterError
 from stbfilter.media.video import open_video
 from stbfilter.scan.hit import Staging
 from stbfilter.ts.clock import PTS_HZ, Timeline
 
-_FORMATS = {"mp4": ".mp4", "mov": ".mov", "matroska": ".mkv", "nut": ".nut"}
+# Codecs are at home in their own container. Matroska takes those of nearly all the others.
+_OWN_FORMATS = {
+    "mov": ["mp4", "mov"],
+    **{name: [name] for name in ("asf", "avi", "flv", "yuv4mpegpipe")},
+}
+_OTHER_FORMATS = ["matroska", "nut"]
+_SUFFIXES = {"matroska": ".mkv", "asf": ".wmv", "yuv4mpegpipe": ".y4m"}
 _MAX_REORDER = 4
 
 
@@ -25,7 +32,8 @@ def copy_stretches(
 ) -> list[Path]:
     """A file for each (start_s, end_s), from the key frame before it. They must be in order."""
     with open_video(path) as (container, video):
-        copies = [_Copy(container, video, *stretch, staging) for stretch in stretches]
+        layout = _layout(path, container, video)
+        copies = [_Copy(layout, *stretch, staging) for stretch in stretches]
         due, running = list(copies), []
         group: list[tuple[av.Packet, float]] = []  # since the last key frame
         for packet, time_s, shift_s in _timed_packets(container, video):
@@ -54,18 +62,11 @@ def copy_stretches(
 
 class _Copy:
     def __init__(
-        self,
-        source: InputContainer,
-        video: VideoStream,
-        start_s: float,
-        end_s: float,
-        staging: Staging,
+        self, layout: tuple[str, list[Stream]], start_s: float, end_s: float, staging: Staging
     ) -> None:
         self.start_s, self.end_s = start_s, end_s
-        others = chain(source.streams.audio, source.streams.subtitles)
-        self._sources = [video, *(stream for stream in others if stream.codec_context)]
-        self._format = _format_for(source, self._sources)
-        self.path = staging.new_path(_FORMATS[self._format])
+        self._format, self._sources = layout
+        self.path = staging.new_path(_SUFFIXES.get(self._format, f".{self._format}"))
         self._streams: dict[int, Stream] = {}
         self._last_dts: dict[int, int] = {}
         self._origin_s = 0.0
@@ -73,8 +74,7 @@ class _Copy:
     def open(self, group: list[tuple[av.Packet, float]]) -> None:
         self._output = av.open(str(self.path), "w", self._format)
         for stream in self._sources:
-            if _codec(stream) in self._output.supported_codecs:
-                self._streams[stream.index] = self._output.add_stream_from_template(stream, True)
+            self._streams[stream.index] = _add_stream(self._output, stream)
         self._output.start_encoding()
         if group:
             first, shift_s = group[0]
@@ -100,19 +100,36 @@ class _Copy:
         self._output.close()
 
 
-def _codec(stream: Stream) -> str:
-    return stream.codec_context.codec.canonical_name
+def _layout(path: Path, source: InputContainer, video: VideoStream) -> tuple[str, list[Stream]]:
+    """The first format that takes the video and the most other streams, and those streams."""
+    others = [s for s in chain(source.streams.audio, source.streams.subtitles) if s.codec_context]
+    names = _OWN_FORMATS.get(source.format.name.split(",")[0], []) + _OTHER_FORMATS
+    layouts = [
+        (name, [video, *(stream for stream in others if _fits(name, [video, stream]))])
+        for name in names
+        if _fits(name, [video])
+    ]
+    if not layouts:
+        raise StbfilterError(f"the video of {path} cannot be copied; convert it, or omit --record")
+    return max(layouts, key=lambda layout: len(layout[1]))
 
 
-def _format_for(source: InputContainer, streams: list[Stream]) -> str:
-    """MP4 for its own family, else Matroska; failing those, whichever keeps the most streams."""
+def _add_stream(output: OutputContainer, source: Stream) -> Stream:
+    stream = output.add_stream_from_template(source, opaque=True)
+    if source.codec_context.name == "rawvideo":  # only its tag tells the pixel format
+        stream.codec_context.codec_tag = source.codec_context.codec_tag
+    return stream
 
-    def kept(name: str) -> tuple[bool, int]:
-        with av.open(BytesIO(), "w", name) as output:
-            fits = [_codec(stream) in output.supported_codecs for stream in streams]
-        return fits[0], sum(fits)
 
-    return max(list(_FORMATS)[0 if "mp4" in source.format.name else 2 :], key=kept)
+def _fits(format_name: str, streams: list[Stream]) -> bool:
+    try:
+        with av.open(BytesIO(), "w", format_name) as output:
+            for stream in streams:
+                _add_stream(output, stream)
+            output.start_encoding()
+    except (ValueError, av.FFmpegError):
+        return False
+    return True
 
 
 def _timed_packets(

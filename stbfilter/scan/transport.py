@@ -17,11 +17,11 @@ from stbfilter.media.sampler import CODECS
 from stbfilter.scan.hit import Advance, Hit, Staging
 from stbfilter.ts.framing import Framer
 
-_RING_BYTES = 2 << 30
+_RING_BYTES, _RING_BYTES_PER_S = 256 << 20, 10 << 20  # the second for each second of lead-in
 _SNIFF_BYTES = 1 << 18
 _READ_UNIT = 188 * 256  # whole packets, so that the engine need not copy them
-_MAX_READ_UNITS = 24  # a read stays in the processor's cache
-_COLLECT_S = 3.0  # short enough that a gap in the metadata is noticed
+_MAX_READ_UNITS = 8  # a read stays in the processor's cache
+_COLLECT_S = 6.0
 _MAX_COLLECT_BYTES = 16 << 20
 
 
@@ -73,7 +73,8 @@ class TransportScan:
 
     def __init__(self, filters: FilterSet, staging: Staging | None) -> None:
         self._filters, self._staging = filters, staging
-        self._multiplex = Multiplex(_RING_BYTES)
+        before_s = staging.padding.before_s if staging else 0
+        self._multiplex = Multiplex(_RING_BYTES + int(before_s * _RING_BYTES_PER_S))
         self._watches: dict[int | None, _Watch] = {}
         self._policy = CutPolicy(default=staging.padding if staging else None)
 

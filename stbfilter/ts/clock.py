@@ -8,6 +8,7 @@ PTS_HZ = 90_000
 PCR_HZ = 300 * PTS_HZ
 PTS_WRAP = 1 << 33
 PCR_WRAP = 300 * PTS_WRAP
+_HALF_WRAP = PTS_WRAP // 2
 
 _MAX_STEP = 10 * PTS_HZ
 """A longer step forward is a jump. A shorter one is taken for lost or absent pictures."""
@@ -18,7 +19,8 @@ _OUTAGE_S = 1
 
 def pts_step(earlier: int, later: int) -> int:
     """The shortest signed distance between two stamps."""
-    return (later - earlier + PTS_WRAP // 2) % PTS_WRAP - PTS_WRAP // 2
+    step = later - earlier
+    return step if abs(step) < _HALF_WRAP else (step + _HALF_WRAP) % PTS_WRAP - _HALF_WRAP
 
 
 def pcr_step(earlier: int, later: int) -> int:

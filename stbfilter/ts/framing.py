@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from stbfilter.jit import inlined, kernel
+from stbfilter.jit import borrowing_kernel, inlined
 from stbfilter.ts.packet import PACKET_BYTES, SYNC_BYTE
 
 SIZES = (188, 204, 192)
@@ -98,7 +98,7 @@ def _search(data: np.ndarray, first: int, last: int) -> tuple[int, int]:
     return last, 0
 
 
-@kernel
+@borrowing_kernel
 def _frame(
     data: np.ndarray, final: bool, states: np.ndarray, syncs: np.ndarray
 ) -> tuple[int, int, int]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stbfilter.jit import inlined, kernel
+from stbfilter.jit import borrowing_kernel, inlined
 from stbfilter.ts.psi import H264, HEVC, MPEG1_VIDEO, MPEG2_VIDEO
 
 UNDECIDED, DEPENDENT, RANDOM_ACCESS = -1, 0, 1
@@ -43,7 +43,7 @@ def _is_first_intra_slice(byte: int) -> bool:
     return byte >> 4 == 0b1011 or byte == 0b10001000
 
 
-@kernel
+@borrowing_kernel
 def classify(data: np.ndarray, stream_type: int) -> int:
     """RANDOM_ACCESS needs the sequence's parameters, and then an I picture, an IDR, a recovery
     point or an IRAP picture. UNDECIDED means that `data` ends before the first slice."""

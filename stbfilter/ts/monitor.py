@@ -4,14 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from stbfilter.jit import kernel
+from stbfilter.jit import borrowing_kernel
 from stbfilter.ts.packet import (
     DISCONTINUITY_FLAG,
     NULL_PID,
-    PACKET_BYTES,
     PID_COUNT,
     adaptation_flags,
-    copy_bytes,
     counter_at,
     has_error,
     is_scrambled,
@@ -27,6 +25,7 @@ _COUNTERS = (
 )
 _PACKETS, _NULLS, _SCRAMBLED, _TRANSPORT_ERRORS, _CONTINUITY_ERRORS = range(5)
 _SEEN = 0x10
+_KEPT_SHARE = 0.9
 
 
 class Monitor:
@@ -45,31 +44,36 @@ class Monitor:
         return self._by_pid.item(pid, 0), self._by_pid.item(pid, 1)
 
     def drop(self, pids: Iterable[int]) -> None:
-        """Set the PIDs to leave out. Null packets and those marked as corrupt always are."""
+        """Set the PIDs that are unwanted, as null packets always are."""
         self._unwanted[:] = False
         self._unwanted[list(pids)] = True
 
     def feed(self, packets: np.ndarray) -> np.ndarray:
-        """Count `packets`, and return the wanted ones, which are moved to its front."""
-        kept = _inspect(packets, self._unwanted, self._counters, self._by_pid, self._counts)
-        # A view would keep the memory of the dropped ones.
-        return packets[:kept] if 16 * kept >= 15 * len(packets) else packets[:kept].copy()
+        """Count `packets`, and return them without those marked as corrupt. The unwanted go too,
+        unless they are too few to be worth copying the rest."""
+        keep = np.empty(len(packets), np.bool_)
+        must_copy = _inspect(
+            packets, self._unwanted, self._counters, self._by_pid, self._counts, keep
+        )
+        return packets.compress(keep, 0) if must_copy else packets
 
 
-@kernel
+@borrowing_kernel
 def _inspect(
     packets: np.ndarray,
     unwanted: np.ndarray,
     counters: np.ndarray,
     by_pid: np.ndarray,
     counts: np.ndarray,
-) -> int:
-    kept = 0
+    keep: np.ndarray,
+) -> bool:
+    kept, has_corrupt = 0, False
     counts[_PACKETS] += len(packets)
-    flat = packets.reshape(-1)
     for row in range(len(packets)):
         pid = pid_at(packets, row)
+        keep[row] = False
         if has_error(packets, row):
+            has_corrupt = True
             counts[_TRANSPORT_ERRORS] += 1
             continue
         if pid == NULL_PID:
@@ -84,8 +88,6 @@ def _inspect(
             counters[pid] = _SEEN | counter
             by_pid[pid, 1 if is_scrambled(packets, row) else 0] += 1
             counts[_SCRAMBLED] += is_scrambled(packets, row)
-        if not unwanted[pid]:
-            if kept != row:
-                copy_bytes(packets[row], flat[kept * PACKET_BYTES :])
-            kept += 1
-    return kept
+        keep[row] = not unwanted[pid]
+        kept += keep[row]
+    return has_corrupt or kept < _KEPT_SHARE * len(packets)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stbfilter.jit import inlined, kernel
+from stbfilter.jit import borrowing_kernel, inlined
 from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
 from stbfilter.ts.keyframes import KNOWN_TYPES, RANDOM_ACCESS, UNDECIDED, classify
 from stbfilter.ts.packet import (
@@ -112,7 +112,7 @@ def _judge(state: np.record, mark: np.record, is_whole: bool) -> None:
     state.marked += 1
 
 
-@kernel
+@borrowing_kernel
 def _find(
     packets: np.ndarray,
     position: int,
@@ -125,10 +125,13 @@ def _find(
 ) -> int:
     state = states[0]
     for row in range(len(packets)):
-        role = roles[pid_at(packets, row)]
+        role, is_start = roles[pid_at(packets, row)], starts_unit(packets, row)
+        if not (
+            packets[row, 1] & 0x40 | packets[row, 3] & 0x20 | role & _TAPPED | state.head_bytes
+        ):
+            continue  # as nearly all packets do, so one branch decides it
         if role & _CLOCK and packets[row, 3] & 0x20:
             _follow_clock(packets, row, state)
-        is_start = starts_unit(packets, row)
         if not (role & _TAPPED or (role & _VIDEO and (is_start or state.head_bytes))):
             continue
         if state.marked >= _CAPACITY - 1 or state.tapped == _CAPACITY:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stbfilter.jit import inlined, kernel
+from stbfilter.jit import borrowing_kernel, inlined
 from stbfilter.ts.packet import (
     PACKET_BYTES,
     PID_COUNT,
@@ -21,7 +21,7 @@ from stbfilter.ts.packet import (
 PAT_TABLE, PMT_TABLE, SDT_TABLE, EIT_TABLE = 0x00, 0x02, 0x42, 0x4E
 MAX_SECTION_PIDS = 1024
 _BUFFER_BYTES = 3 + 0xFFF + 2 * PACKET_BYTES
-_REMEMBERED = 509
+_REMEMBERED = 2039
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
@@ -131,7 +131,7 @@ def _is_news(section: np.ndarray, pid: int, digests: np.ndarray) -> bool:
     return is_news
 
 
-@kernel
+@borrowing_kernel
 def _gather(
     packets: np.ndarray,
     first_row: int,

@@ -74,6 +74,7 @@ def test_an_outage_ends_events_and_keeps_utc_right(pts_step_s):
     broadcast.pts += pts_step_s * PTS_HZ
     receiver.play(broadcast.pictures(*AIRING))
     assert utc_times(receiver) == pytest.approx([6, 10, 76, 80], abs=0.2)
+    assert receiver.analysed == 0
 
 
 def test_a_step_of_the_wall_clock_moves_an_event_but_does_not_stretch_it():
@@ -117,6 +118,15 @@ def test_no_s_frame_is_missed_when_metadata_stops_and_returns():
     assert (receiver.channel.state, receiver.analysed) == (State.ANNOTATED, analysed)
     assert receiver.events == [("1", 6, 6.8), ("2", 14, 17.8)]
     assert receiver.channel.counts["sframes"] == 24 * 5 - broadcast.lag
+
+
+def test_a_gap_in_the_metadata_is_filled_even_within_one_chunk():
+    receiver, broadcast, pictures = Receiver(1), Broadcast(), []
+    for sends_metadata in (True, False, True):
+        broadcast.sends_metadata = sends_metadata
+        pictures += broadcast.pictures(*AIRING)
+    receiver.play([b"".join(pictures), b"", b"", b""])
+    assert receiver.events == [("1", start, start + 3.8) for start in (6, 22, 38)]
 
 
 def test_foreign_klv_and_corrupt_items_do_no_harm():

@@ -92,6 +92,8 @@ def test_every_programme_is_scanned(tmp_path):
         ("a.mp4", "-c:v libx264 -preset veryfast -g 25 -sc_threshold 0 -c:a aac"),
         ("a.mkv", "-c:v libx264 -preset veryfast -g 25 -sc_threshold 0 -c:a aac"),
         ("a.avi", "-c:v mpeg4 -q:v 4 -bf 2"),
+        ("a.flv", "-c:v flv -q:v 4 -c:a aac"),
+        ("a.wmv", "-q:v 4"),
         ("a.mpg", "-c:v mpeg2video -q:v 4 -bf 2"),
         ("a.h264", "-c:v copy"),
         ("mpeg4.ts", "-c:v mpeg4 -q:v 4"),

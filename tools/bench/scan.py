@@ -26,6 +26,7 @@ def large_file() -> Path:
 
 def timed(command: list[object]) -> tuple[float, str]:
     environment = {**os.environ, "XDG_CACHE_HOME": str(CACHE / "scan-cache")}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     start_s = time.perf_counter()
     output = subprocess.check_output(list(map(str, command)), text=True, env=environment)
     return time.perf_counter() - start_s, output
