@@ -8,14 +8,18 @@ import itertools
 
 import numpy as np
 
-from stbfilter.jit import inlined, kernel
+from stbfilter.jit import as_int, inlined, kernel
 
 Box = tuple[int, int, int, int]
+Colour = tuple[int, int, int]
 
 BLACK = 24  # the brightest channel of a bar that needs no straight edge to be believed
 STEP = 12  # the least change of colour that counts as an edge
 SMOOTH = 5  # the most that a frame's colour changes over two pixels
 DIRTY = 2  # outermost lines, which blanking and chroma bleed spoil
+SIDE_SPAN, TOP_SPAN = (0.25, 0.8), (0.22, 0.78)  # where neither logos nor tickers reach
+TICKER = 0.18  # the share of the height, at the foot, that a ticker may cover
+SLIMMEST = 0.4  # the least height of a card's box for its width, both as shares of the screen
 ROUNDS = 3  # a frame, around bars, around the bars of an earlier conversion
 CANDIDATES = 3  # edges tried on each side of a frame
 
@@ -40,18 +44,18 @@ def _edge_share(side: np.ndarray, line: int, first: int, last: int) -> float:
 
 
 @kernel
-def _bar(side: np.ndarray, first: int, last: int, tolerance: int) -> tuple[int, bool]:
-    """How many of the first lines are one colour, and whether that colour is black."""
+def _plain_lines(side: np.ndarray, first: int, last: int, tolerance: int) -> tuple[int, Colour]:
+    """How many of the first lines are one colour, and that colour."""
     middle = (first + last) // 2
-    black = max(side[DIRTY, middle, 0], side[DIRTY, middle, 1], side[DIRTY, middle, 2]) <= BLACK
-    limit = side.shape[0] * 2 // 5
-    for line in range(DIRTY, limit):
+    pixel = side[DIRTY, middle]
+    colour = (as_int(pixel[0]), as_int(pixel[1]), as_int(pixel[2]))
+    for line in range(DIRTY, len(side) // 2):
         strays = 0
         for at in range(first, last):
             strays += _difference(side, line, at, DIRTY, middle) > tolerance
         if strays * 25 > last - first:
-            return (line if line > DIRTY else 0), black
-    return limit, black
+            return (line if line > DIRTY else 0), colour
+    return len(side) // 2, colour
 
 
 @kernel
@@ -66,24 +70,29 @@ def _edge_strengths(side: np.ndarray) -> np.ndarray:
     return strengths
 
 
-def _bars(near: np.ndarray, far: np.ndarray, span: tuple[float, float], tolerance: int) -> int:
-    """The depth of a pair of bars. They are equally deep, so one dark side trims nothing."""
-    first, last = (int(near.shape[1] * share) for share in span)
-    near_depth, near_black = _bar(near, first, last, tolerance)
-    far_depth, far_black = _bar(far, first, last, tolerance)
-    depth = min(near_depth, far_depth)
-    if depth == 0 or (near_black and far_black):
-        return depth
-    straight = min(_edge_share(side, depth, first, last) for side in (near, far))
-    return depth if straight >= 0.5 else 0
+class _Bar:
+    """The plain lines on one side, judged on a span of its length."""
+
+    def __init__(self, side: np.ndarray, span: tuple[float, float], tolerance: int) -> None:
+        self._side, self._tolerance = side, tolerance
+        self._span = int(side.shape[1] * span[0]), int(side.shape[1] * span[1])
+        self.depth, self.colour = _plain_lines(side, *self._span, tolerance)
+        self.black = max(self.colour) <= BLACK
+
+    def is_like(self, other: "_Bar") -> bool:
+        pairs = zip(self.colour, other.colour, strict=True)
+        return all(abs(a - b) <= self._tolerance for a, b in pairs)
+
+    def is_straight(self, depth: int) -> bool:
+        return _edge_share(self._side, depth, *self._span) >= 0.5
 
 
-def _lone_bar(top: np.ndarray, tolerance: int) -> int:
-    """A clean top bar stands for both, as subtitles or a ticker may cover the bottom one."""
-    first, last = top.shape[1] * 2 // 9, top.shape[1] * 7 // 9
-    depth, black = _bar(top, first, last, tolerance)
-    clean = black and 0 < depth <= len(top) // 4 and _edge_share(top, depth, first, last) >= 0.6
-    return depth if clean else 0
+def _pair(near: _Bar, far: _Bar) -> int:
+    """Bars are equally deep, so one dark side trims nothing. Unless black, they end cleanly."""
+    depth = min(near.depth, far.depth)
+    if depth and not (near.black and far.black):
+        return depth if near.is_straight(depth) and far.is_straight(depth) else 0
+    return depth
 
 
 def _frame_edges(side: np.ndarray) -> list[int]:
@@ -138,17 +147,40 @@ def _sides(rgb: np.ndarray) -> list[np.ndarray]:
     return [columns, rows, columns[::-1], rows[::-1]]
 
 
-def _margins(rgb: np.ndarray, tolerance: int, share: float) -> Box:
-    """What one round takes off each side: bars if there are any, or else a frame."""
-    left, _, right, _ = sides = _sides(rgb)
-    # Bars are judged on the middle of each side, where neither logos nor tickers reach.
-    across = _bars(left, right, (0.25, 0.8), tolerance)
-    _, top, _, bottom = _sides(rgb[:, across : len(left) - across])
-    down = _bars(top, bottom, (0.22, 0.78), tolerance)
+def _card_depth(rgb: np.ndarray, across: int, background: _Bar, tolerance: int) -> int:
+    """The margin above and below lettering that has a plain background all round, or else 0.
+
+    Such cards differ only in their lettering, so that is what must be described.
+    """
+    height, width, _ = rgb.shape
+    _, upper, _, lower = _sides(rgb[:, across : width - across])
+    ticker = int(height * TICKER)
+    top, bottom = (_Bar(side, TOP_SPAN, tolerance) for side in (upper, lower[ticker:]))
+    if not all(bar.depth and bar.is_like(background) for bar in (top, bottom)):
+        return 0
+    least = max(SLIMMEST * (1 - 2 * across / width), 0.12)
+    return min(top.depth, ticker + bottom.depth, int(height * (1 - least) / 2))
+
+
+def _margins(rgb: np.ndarray, tolerance: int, share: float) -> tuple[Box, bool]:
+    """What one round takes off each side, and whether that leaves mere lettering."""
+    height, width, _ = rgb.shape
+    sides, widest = _sides(rgb), width * 2 // 5
+    left, right = (_Bar(side, SIDE_SPAN, tolerance) for side in sides[::2])
+    across = min(left.depth, right.depth, widest)
+    if across and left.is_like(right) and (down := _card_depth(rgb, across, left, tolerance)):
+        return (across, down, across, down), not left.is_straight(across)
+
+    across = min(_pair(left, right), widest)
+    rows = _sides(rgb[:, across : width - across])[1::2]
+    top, bottom = (_Bar(side, TOP_SPAN, tolerance) for side in rows)
+    down = min(_pair(top, bottom), height * 2 // 5)
     if not across and not down and any(frame := _frame(sides, share)):
-        return frame
-    down = max(down, _lone_bar(top, tolerance))
-    return across, down, across, down
+        return frame, False
+    # A clean top bar stands for both, as subtitles or a ticker may cover the bottom one.
+    if top.black and down < top.depth <= height // 4 and top.is_straight(top.depth):
+        down = top.depth
+    return (across, down, across, down), False
 
 
 def nested_boxes(rgb: np.ndarray, tolerance: int = 10, share: float = 0.55) -> list[Box]:
@@ -161,11 +193,13 @@ def nested_boxes(rgb: np.ndarray, tolerance: int = 10, share: float = 0.55) -> l
     boxes = [(0, 0, width, height)]
     for _ in range(ROUNDS):
         left, top, right, bottom = boxes[-1]
-        margins = _margins(rgb[top:bottom, left:right], tolerance, share)
+        margins, lettering = _margins(rgb[top:bottom, left:right], tolerance, share)
         # The line next to a border is a blend of both.
         west, north, east, south = (margin + (margin > 0) for margin in margins)
         box = (left + west, top + north, right - east, bottom - south)
-        if not any(margins) or box[2] - box[0] < width // 6 or box[3] - box[1] < height // 6:
+        if not any(margins) or box[2] - box[0] < width // 6 or box[3] - box[1] < height // 10:
             break
         boxes.append(box)
+        if lettering:
+            break
     return boxes

@@ -19,7 +19,7 @@ from stbfilter.media.video import open_regular, read_pictures
 
 MAX_CLIP_S = 4 * 3600
 MIN_CLIP_S = 1.0  # of pictures that are not flat
-REVISION = 1  # of what is cached; raise it whenever an example would be described differently
+REVISION = 2  # of what is cached; raise it whenever an example would be described differently
 
 _BLANK = "is blank (black, a plain slate or colour bars), so it would match nothing or everything"
 _CHECK_BYTES = 16

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from stbfilter.descriptors.borders import nested_boxes
 from stbfilter.descriptors.catalog import LAYOUT_NORM, Picture
@@ -72,6 +72,19 @@ def test_an_altered_picture_is_still_a_copy_and_no_other_becomes_one(change):
     for seed in (1, 2, 3):
         shown = CHANGES[change](picture(seed))
         assert distance(picture(seed), shown) < RADIUS < distance(picture(seed + 10), shown)
+
+
+@pytest.mark.parametrize("colours", [("white", "black"), ("black", "white"), ("navy", "yellow")])
+def test_title_cards_are_told_apart_by_their_lettering(colours):
+    def card(text):
+        image, font = Image.new("RGB", (1280, 720), colours[0]), ImageFont.load_default(90)
+        ImageDraw.Draw(image).text((640, 360), text, colours[1], font, "mm")
+        return np.array(image.resize(SIZE, Image.Resampling.BOX))
+
+    news = card("The Evening News")
+    for change in ("logo and ticker", "windowbox", "noise"):
+        assert distance(news, CHANGES[change](news)) < RADIUS
+    assert distance(news, card("Sport This Weekend")) > RADIUS
 
 
 def test_a_squeezed_picture_is_found_to_the_pixel():
