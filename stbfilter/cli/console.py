@@ -1,5 +1,7 @@
 """How every command ends, and how it shows progress."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -14,6 +16,9 @@ def run_command(command: click.Command) -> None:
     """Run a command, turning an expected error into one line and an exit status."""
     # Nothing here gains from BLAS threads, and idle ones spin at start-up.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing numba makes many lasting objects, which the collector would walk again and again.
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
     try:
         command()
     except StbfilterError as error:
