@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stbfilter.cli.console import complain, printable, progress
+from stbfilter.cli.options import config_file
 from stbfilter.errors import StbfilterError, UsageError
 
 if TYPE_CHECKING:
@@ -17,14 +18,7 @@ if TYPE_CHECKING:
 
 
 @click.command("check")
-@click.option(
-    "--config",
-    "path",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="The receiver's configuration.",
-)
+@config_file
 def command(path: Path) -> None:
     """Check a configuration, its playlists and its example files.
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stbfilter.cli.console import complain, printable
+from stbfilter.cli.options import config_file
 from stbfilter.errors import UsageError
 
 if TYPE_CHECKING:
@@ -21,14 +22,7 @@ if TYPE_CHECKING:
 
 
 @click.command("events")
-@click.option(
-    "--config",
-    "path",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="The receiver's configuration.",
-)
+@config_file
 @click.option("--filter", "filter_name", metavar="NAME", help="Only this filter.")
 @click.option("--channel", metavar="NAME", help="Only this channel.")
 @click.option("--date", "day", metavar="DAY", help="One day: 2027-01-31, today or yesterday.")
@@ -52,8 +46,8 @@ def command(
 ) -> None:
     """List what the receiver has caught, oldest first. It may be running or not."""
     from stbfilter.config.loader import load
+    from stbfilter.config.names import tidy_name
     from stbfilter.config.receiver import Config
-    from stbfilter.config.values import tidy_name
     from stbfilter.storage import database, events
     from stbfilter.storage.report import time_zone as find_zone
 

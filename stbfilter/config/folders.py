@@ -1,11 +1,15 @@
 """A folder of examples stands for one filter per file."""
 
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from stbfilter.config.values import MAX_NAME_LENGTH, tidy_name
+from stbfilter.config.names import MAX_NAME_LENGTH, tidy_name
+from stbfilter.errors import UsageError
 from stbfilter.net.playlist import UniqueNames
+
+MAX_FOLDER_ENTRIES = 100_000
 
 _PICTURES = ".avif .bmp .heic .jpeg .jpg .png .tif .tiff .webp"
 _VIDEOS = ".avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ts .webm .wmv"
@@ -21,9 +25,15 @@ def example_files(path: Path, kind: Literal["image", "clip"]) -> dict[str, Path]
     """
     if not path.is_dir():
         return {_filter_name(path.stem): path}
+    found = list(islice(path.rglob("*"), MAX_FOLDER_ENTRIES + 1))
+    if len(found) > MAX_FOLDER_ENTRIES:
+        raise UsageError(
+            f"{path} holds more than the limit of {MAX_FOLDER_ENTRIES:,} files; "
+            "name a folder with only the examples"
+        )
     files = sorted(
         file.relative_to(path)
-        for file in path.rglob("*")
+        for file in found
         if file.suffix.lower() not in _OTHER_FILES[kind] and not file.is_dir()
     )
     # Synology's @eaDir holds thumbnails.

@@ -1,14 +1,16 @@
 """Loading the receiver's configuration, with playlists and example folders spelled out."""
 
+import fnmatch
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
-from fnmatch import translate
 from pathlib import Path
 
 from stbfilter.config.document import Document
 from stbfilter.config.folders import example_files
 from stbfilter.config.loader import validate
+from stbfilter.config.names import MAX_NAME_LENGTH, tidy_name
 from stbfilter.config.receiver import (
     MAX_CHANNELS,
     MAX_FILTERS,
@@ -17,9 +19,11 @@ from stbfilter.config.receiver import (
     FilterConfig,
     PlaylistConfig,
 )
-from stbfilter.config.values import MAX_NAME_LENGTH, tidy_name
 from stbfilter.errors import StbfilterError
 from stbfilter.net.playlist import Entry, UniqueNames, read_playlist
+
+_MAX_SUGGESTIONS = 20
+"""The search for a near name is slow, and the first few make the point."""
 
 
 def load_config(path: Path) -> Config:
@@ -43,8 +47,7 @@ def unknown_channels(filters: Collection[FilterConfig], channels: Collection[str
     unknown = {name: f.name for f in filters for name in f.channels or () if name not in known}
     return [
         f"the filter '{user}' names the channel '{name}', which does not exist"
-        # The search for a near name is slow, and the first few make the point.
-        + (suggestion(name, known) if count < 20 else "")
+        + (suggestion(name, known) if count < _MAX_SUGGESTIONS else "")
         for count, (name, user) in enumerate(unknown.items())
     ]
 
@@ -95,21 +98,33 @@ def _chosen(playlist: PlaylistConfig, warnings: list[str]) -> list[Entry]:
     warnings += (f"{playlist.path}, line {line}: skipped: {reason}" for line, reason in skipped)
     if not entries:
         warnings.append(f"{playlist.path} lists no channel that can be received")
-    labels = [(_entry_name(entry), tidy_name(entry.group)) for entry in entries]
+    labelled = defaultdict(list)
+    for index, entry in enumerate(entries):
+        for label in (_entry_name(entry), tidy_name(entry.group)):
+            labelled[label.casefold()].append(index)
+    names = [entry.name for entry in entries[:MAX_CHANNELS]]
 
     def select(patterns: tuple[str, ...]) -> Iterator[int]:
-        for pattern in patterns:
-            # Only * is special: real channel names hold [ and ?.
-            fits = re.compile(translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)), re.I).match
-            found = [i for i, (name, group) in enumerate(labels) if fits(name) or fits(group)]
-            if not found:
-                hint = suggestion(pattern, [name for name, _ in labels[:MAX_CHANNELS]])
+        misses = 0
+        for pattern in dict.fromkeys(patterns):
+            labels = _fitting(pattern.casefold(), labelled)
+            if not labels:
+                misses += 1
+                hint = suggestion(pattern, names) if misses <= _MAX_SUGGESTIONS else ""
                 warnings.append(f"{playlist.path} has no channel or group '{pattern}'{hint}")
-            yield from found
+            for label in labels:
+                yield from labelled[label]
 
     wanted = set(select(playlist.only) if playlist.only else range(len(entries)))
     chosen = sorted(wanted - set(select(playlist.skip or ())))
     return [entries[index] for index in chosen[: MAX_CHANNELS + 1]]
+
+
+def _fitting(pattern: str, labels: Collection[str]) -> list[str]:
+    if "*" not in pattern:
+        return [pattern] if pattern in labels else []
+    # Only * is special: real channel names hold [ and ?.
+    return fnmatch.filter(labels, re.sub(r"[\[?]", r"[\g<0>]", pattern))
 
 
 def _filters(document: Document, config: Config, warnings: list[str]) -> tuple[FilterConfig, ...]:

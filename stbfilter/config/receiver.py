@@ -191,7 +191,7 @@ class Config(Model):
     """Tells this receiver from others in notifications."""
     state_dir: FilePath = Field(default=Path("stbfilter-state"), validate_default=True)
     channels: Annotated[tuple[ChannelConfig, ...], OneOrMany] = ()
-    playlists: Annotated[tuple[PlaylistConfig, ...], OneOrMany] = ()
+    playlists: Annotated[tuple[PlaylistConfig, ...], Field(max_length=100), OneOrMany] = ()
     filters: Annotated[tuple[FilterConfig, ...], OneOrMany] = ()
     recordings: RecordingsConfig = Field(default_factory=RecordingsConfig)
     look_back_bytes: Bytes = Field(default=1_000_000_000, validation_alias="look_back_memory")

@@ -1,14 +1,14 @@
 """Types for values as people write them: 30m, 2 GB, ~/clips, 127.0.0.1:8080."""
 
+import os
 import re
-import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
-MAX_NAME_LENGTH = 200
+from stbfilter.config.names import MAX_NAME_LENGTH, tidy_name
 
 _NUMBER = r"\d+(?:\.\d+)?|\.\d+"
 _SECONDS = {
@@ -72,12 +72,6 @@ def _listen(text: str) -> str:
     return text
 
 
-def tidy_name(text: str) -> str:
-    """One spelling for names that look the same, so that a filter finds its channel."""
-    spaced = "".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
-    return unicodedata.normalize("NFC", " ".join(spaced.split()))
-
-
 def _name(text: str) -> str:
     if name := tidy_name(text):
         return name
@@ -88,9 +82,12 @@ def locate(path: Path, info: ValidationInfo) -> Path:
     if "\0" in str(path):
         raise ValueError("a path cannot hold a NUL character")
     try:
-        return (info.context or {}).get("folder", Path()) / path.expanduser()
+        parts = ((info.context or {}).get("folder", Path()) / path.expanduser()).parts
     except RuntimeError:
         raise ValueError(f"the home folder {path.parts[0]} is unknown; give a full path") from None
+    # Paths are stored and shown, so each .. is worked out. Links after the last one stay.
+    cut = max((index + 1 for index, part in enumerate(parts) if part == ".."), default=0)
+    return Path(os.path.realpath(Path(*parts[:cut])) if cut else "", *parts[cut:])
 
 
 def _listed(value: Any) -> Any:

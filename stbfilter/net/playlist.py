@@ -63,7 +63,7 @@ def read_playlist(path: Path, encoding: str = "utf-8") -> Playlist:
 
 def parse_playlist(data: bytes, encoding: str = "utf-8") -> Playlist:
     """Raises UsageError if this is no channel list at all. A bad entry is only skipped."""
-    playlist, names, seen = Playlist([], []), UniqueNames(), set()
+    playlist, names, seen = Playlist([], []), UniqueNames(), set[Entry]()
     pending, pending_line = Entry("", ""), 0
     for number, line in enumerate(_lines(data, encoding), 1):
         if len(line) > MAX_LINE_LENGTH:
