@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from stbfilter.demo.footage import Scene, write_video
-from stbfilter.descriptors.catalog import Picture
+from stbfilter.descriptors.catalog import S_FRAMES_PER_S, Picture
 from stbfilter.errors import UsageError
 from stbfilter.media.video import read_pictures
 
@@ -59,12 +59,15 @@ def users_channel(number: int, name: str, video: Path, folder: Path) -> Showing:
     if len(pictures) < 2 * FPS:
         raise UsageError(f"{video} is shorter than 2 s; choose a longer video")
     # The examples are the most detailed parts, so that neither is a fade or a black leader.
-    detail = np.array([picture.rgb[::4, ::4, 1].std() for picture in pictures])
+    small = np.array([picture.rgb[::4, ::4, 1] for picture in pictures], np.float32)
+    detail = small.std(axis=(1, 2))
     length = min(CLIP_S * FPS, len(pictures))
     starts = range(0, max(len(pictures) // 2 - length, 0) + 1, FPS)
     start = max(starts, key=lambda start: detail[start : start + length].mean())
     half = len(pictures) // 2
-    moment = half + int(detail[half:].argmax())
+    # In a fast pan, the picture might fall between two S-frames and resemble neither.
+    motion = np.abs(small - np.roll(small, FPS // S_FRAMES_PER_S, axis=0)).mean(axis=(1, 2))
+    moment = half + int((detail / (motion + 2))[half:].argmax())
 
     def frames(chosen: Iterable[Picture]) -> Iterator[np.ndarray]:
         return (_fitted(*picture) for picture in chosen)

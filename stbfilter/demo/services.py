@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,12 +26,14 @@ class Service:
         self, title: str, process: subprocess.Popen[bytes], link: socket.socket, config: Path
     ) -> None:
         self._title, self._process, self._link, self._config = title, process, link, config
+        self._is_up = False
 
     def wait_until_ready(self) -> None:
         while True:
             self.check()
             with suppress(TimeoutError):
                 if b"READY=1" in self._link.recv(4096).split(b"\n"):
+                    self._is_up = True
                     return
 
     def reload(self, settings: dict[str, Any]) -> None:
@@ -44,6 +46,17 @@ class Service:
             log = self._config.with_suffix(".log").read_text(errors="replace").splitlines()
             last = log[-1].removeprefix("error: ") if log else "it gave no reason"
             raise StbfilterError(f"the {self._title} stopped with status {status}: {last}")
+
+    def close(self) -> None:
+        """One that is still starting has nothing to save, and may be deaf while it compiles."""
+        try:
+            self._process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_STOP_S if self._is_up else 0)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
 
 
 @contextmanager
@@ -67,25 +80,12 @@ def service(
             env=os.environ | {"NOTIFY_SOCKET": link.getsockname()},
             start_new_session=True,
         )
-        try:
-            yield Service(title, process, link, config)
-        finally:
-            _stop(process)
+        with closing(Service(title, process, link, config)) as running:
+            yield running
 
 
 def _write(config: Path, settings: dict[str, Any]) -> None:
     config.write_text(yaml.safe_dump(settings, sort_keys=False, allow_unicode=True), "utf-8")
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    try:
-        process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_STOP_S)
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
 
 
 def _become_service() -> None:

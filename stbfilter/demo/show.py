@@ -3,16 +3,16 @@
 import socket
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stbfilter.config.values import tidy_name
+from stbfilter.config.loader import load
+from stbfilter.config.names import tidy_name
+from stbfilter.config.receiver import Config
 from stbfilter.demo import schedule
 from stbfilter.demo.services import Service, service
-from stbfilter.errors import UsageError
+from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.media.video import probe
 from stbfilter.net.playlist import UniqueNames
 from stbfilter.storage import database
@@ -39,6 +39,7 @@ class Demo:
         self.events: dict[int, Event] = {}
         self._videos, self._say = videos, say
         self._began = time.time()
+        self._name_width = 0
 
     def run(self, seconds: float) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -66,6 +67,8 @@ class Demo:
             service("head-end", ["stbfilter.cli.headend"], self.folder / "headend.yaml", {})
         )
         showings = self._make_footage()
+        self._name_width = max(len(showing.name) for showing in showings)
+        self._say("The footage is made; waiting for both programs.")
         receiver.wait_until_ready()
         headend.wait_until_ready()
         urls = [f"udp://127.0.0.1:{p}" for p in _free_ports(socket.SOCK_DGRAM, len(showings))]
@@ -74,6 +77,7 @@ class Demo:
         settings["filters"] = [
             one | {"before": "2s", "after": "2s"} for s in showings for one in s.filters
         ]
+        self._analyse_examples(settings["filters"])
         receiver.reload(settings)
         outputs = [
             {"name": s.name, "input": s.stream.name, "output": url, "loop": True}
@@ -88,19 +92,27 @@ class Demo:
         return [receiver, headend]
 
     def _make_footage(self) -> list[schedule.Showing]:
-        names = UniqueNames()
-        makers: list[Callable[[Path], schedule.Showing]] = [
-            partial(
-                schedule.users_channel,
-                number,
-                names.take(tidy_name(video.stem[:40]) or "video"),
-                video,
-            )
-            for number, video in enumerate(self._videos, 1)
-        ]
-        with ThreadPoolExecutor(2) as pool:
-            makers = makers or [schedule.first_channel, schedule.second_channel]
-            return list(pool.map(lambda make: make(self.folder), makers))
+        if not self._videos:
+            return [schedule.first_channel(self.folder), schedule.second_channel(self.folder)]
+        names, showings = UniqueNames(), []
+        for number, video in enumerate(self._videos, 1):
+            name = names.take(tidy_name(video.stem[:40]) or "video")
+            showings.append(schedule.users_channel(number, name, video, self.folder))
+        return showings
+
+    def _analyse_examples(self, filters: list[dict[str, str]]) -> None:
+        """The receiver would do it in the background, and might miss the first airing."""
+        from stbfilter.media.examples import load_clip, load_picture  # by now they are compiled
+
+        cache = load(self.config, Config).cache_dir
+        for one in filters:
+            try:
+                if "clip" in one:
+                    load_clip(self.folder / one["clip"], cache)
+                else:
+                    load_picture(self.folder / one["image"], cache)
+            except StbfilterError as error:
+                self._say(f"One filter is left out: {error}")
 
     def _watch(self, services: list[Service], seconds: float) -> None:
         self._say(f"\nWatching for {seconds:g} s. Ctrl-C stops sooner.")
@@ -116,14 +128,13 @@ class Demo:
             for event in all_events(db, Selection(since=self._began)):
                 before, self.events[event.id] = self.events.get(event.id), event
                 if before is None:
-                    self._say(_line(event.start, event, "is on"))
+                    self._tell(event, "is on")
                 if not event.open and (before is None or before.open):
-                    self._say(_line(event.end, event, _outcome(event)))
+                    self._tell(event, _outcome(event))
 
-
-def _line(at: float, event: Event, news: str) -> str:
-    clock = time.strftime("%H:%M:%S", time.localtime(at))
-    return f"  {clock}  {event.channel:<11}  {event.filter} {news}"
+    def _tell(self, event: Event, news: str) -> None:
+        channel = event.channel.ljust(self._name_width)
+        self._say(f"  {time.strftime('%H:%M:%S')}  {channel}  {event.filter} {news}")
 
 
 def _outcome(event: Event) -> str:

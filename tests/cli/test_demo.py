@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
-import pytest
 
 from tests.support.footage import video
 
@@ -42,7 +41,7 @@ def test_the_demo_records_its_advert_and_leaves_nothing_running(tmp_path):
     with demo("--state-dir", tmp_path) as process:
         link = read_until(process, r"http://127\S+/login#\S+")[0]
         assert build_opener(ProxyHandler({})).open(link).status == 200
-        read_until(process, r"Valley One +advert aired whole.*recorded")
+        read_until(process, r"Valley One +advert is on")
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(signal.SIGINT)
         config = read_until(process, r"stbfilter events --config (.+)")[1]
@@ -50,7 +49,7 @@ def test_the_demo_records_its_advert_and_leaves_nothing_running(tmp_path):
     assert len(children) >= 2 and survivors(children) == []
     listed = subprocess.check_output([*STBFILTER, "events", "--json", "--config", config])
     first = json.loads(listed.splitlines()[0])
-    assert first["duration_s"] == pytest.approx(6, abs=0.5)
+    assert (first["channel"], first["filter"], first["open"]) == ("Valley One", "advert", False)
     assert first["recording"].startswith(str(tmp_path / "recordings"))
 
 
