@@ -1,4 +1,5 @@
 import asyncio
+import getpass
 import json
 import logging
 import socket
@@ -125,12 +126,12 @@ async def test_a_command_that_hangs_or_is_missing_is_given_up(caplog, tmp_path):
 
 
 class Broker:
-    def __init__(self, mosquitto, folder):
+    def __init__(self, mosquitto, folder, rules="allow_anonymous true"):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
         self.url = f"mqtt://127.0.0.1:{self.port}"
-        (folder / "broker.conf").write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true")
+        (folder / "broker.conf").write_text(f"listener {self.port} 127.0.0.1\n{rules}")
         self._command = [mosquitto, "-c", folder / "broker.conf"]
         self.start()
 
@@ -207,6 +208,36 @@ async def test_state_and_notices_reach_a_broker_that_was_away(broker, caplog):
             notifier.channel("News", "no signal")
             await until(lambda: "channel_lost" in seen.get("stbfilter/box/notices", ""))
         assert notifier.dropped == 0
+
+
+@pytest.fixture
+def locked_broker(program, tmp_path):
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert"
+    subject = "-subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
+    for name, arguments in [
+        ("openssl", f"{request} {subject}"),
+        ("mosquitto_passwd", "-b -c users me hunter2@"),
+    ]:
+        subprocess.run([program(name), *arguments.split()], cwd=tmp_path, check=True)
+    rules = [f"certfile {tmp_path}/cert", f"keyfile {tmp_path}/key", f"user {getpass.getuser()}"]
+    rules.append(f"password_file {tmp_path}/users")
+    broker = Broker(program("mosquitto"), tmp_path, "\n".join(rules))
+    yield broker
+    broker.stop()
+
+
+async def test_tls_and_passwords_are_checked(locked_broker, tmp_path, caplog):
+    def login(password, **more):
+        url = f"mqtts://me:{password}@127.0.0.1:{locked_broker.port}"
+        return settings(mqtt={"url": url, **more})
+
+    async with open_notifier(login("hunter2%40")) as notifier:
+        await until(lambda: "certificate verify failed" in caplog.text)
+        notifier.reconfigure(login("hunter2", ca_file=tmp_path / "cert"))
+        await until(lambda: "Not authorized" in caplog.text)
+        notifier.reconfigure(login("hunter2%40", ca_file=tmp_path / "cert"))
+        await until(lambda: "publishing under" in caplog.text)
+    assert "hunter2" not in caplog.text
 
 
 def test_topics_differ_when_names_or_receivers_do(tmp_path):

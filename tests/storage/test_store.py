@@ -1,12 +1,11 @@
 import asyncio
 import os
-import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 import pytest
@@ -191,8 +190,9 @@ def mount_disk(path, size):
 
 
 def fill(path):
-    with path.open("ab") as file:
-        os.posix_fallocate(file.fileno(), file.tell(), shutil.disk_usage(path.parent).free)
+    with path.open("ab", buffering=0) as file, suppress(OSError):
+        while True:
+            file.write(bytes(1 << 20))
 
 
 @in_namespace
@@ -207,9 +207,11 @@ def test_a_full_disk_raises_an_alarm_logs_events_and_resumes_unaided(tmp_path):
             await until(lambda: store.recorder.accepting)
             fill(tmp_path / "filler")
             await air(store, start=NOW + 1)
-            fill(tmp_path / "filler")
-            store.save_event(Event(store.new_event_id(), "News", "advert", NOW + 2, NOW + 3, 1))
-            await until(lambda: "database" in store.alarms)
+            event = Event(store.new_event_id(), "News", "advert", NOW + 2, NOW + 3, 1)
+            while "database" not in store.alarms:
+                fill(tmp_path / "filler")
+                store.save_event(event)
+                await asyncio.sleep(0.02)
             (tmp_path / "filler").unlink()
             await until(lambda: store.recorder.accepting and not store.alarms)
             await air(store, start=NOW + 4)
