@@ -57,6 +57,7 @@ class Timeline:
         self._period = PTS_HZ // 25
         self._arrival_s = 0.0
         self._before_jump: tuple[int, int, float] | None = None
+        self._before_leap: tuple[int, int, float] | None = None
         self._placed_s = -float("inf")
 
     def advance(
@@ -68,7 +69,11 @@ class Timeline:
         how many ticks the PCR has run smoothly. A jump takes one picture's time, or as long as
         the arrivals paused.
         """
+        if self._before_leap:
+            self._undo_leap(dts)
         step, delay = pts_step(self._dts, dts), pts_step(dts, pts)
+        if abs(step) > _MAX_BACK_STEP and self.started:
+            self._before_leap = self._dts, self._ticks, self.latest_s
         if abs(delay) > _MAX_STEP:
             delay = 0
         least, most = (0, _MAX_BACK_STEP) if flagged else (-_MAX_BACK_STEP, _MAX_STEP)
@@ -107,6 +112,13 @@ class Timeline:
             return None
         self._placed_s = time_s
         return time_s
+
+    def _undo_leap(self, dts: int) -> None:
+        """If the stamps go on from before the last one, that one was damaged."""
+        before, self._before_leap = self._before_leap, None
+        if before and 0 < pts_step(before[0], dts) <= _MAX_BACK_STEP:
+            self._dts, self._ticks, self.latest_s = before
+            self._before_jump = None
 
     def _jump(self, delay: int, pause_s: float) -> None:
         self.jumps += 1

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -136,6 +138,23 @@ def test_foreign_klv_and_corrupt_items_do_no_harm():
     receiver.play(pictures)
     assert receiver.events == [("1", 6, 9.8)]
     assert receiver.channel.counts["corrupt_metadata"] == 1
+
+
+def test_of_two_annotations_one_is_used_and_then_the_other():
+    class Twice(Broadcast):
+        @property
+        def pmt(self):
+            pmt = super().pmt
+            return replace(pmt, streams=(*pmt.streams, replace(pmt.streams[-1], pid=0x202)))
+
+    first, second = Twice(), Broadcast(pid=0x200)
+    second.has_tables, second.lag = False, 4
+    receiver = Receiver(1, analyse=False)
+    receiver.play(multiplexed([first, second], AIRING, AIRING))
+    assert receiver.channel.counts["sframes"] == 16 * 5 - first.lag
+    first.sends_metadata = False
+    receiver.play(multiplexed([first, second], AIRING, AIRING))
+    assert receiver.events == [("1", 6, 9.8), ("1", 22, 25.8)]
 
 
 def test_scrambled_video_with_clear_metadata_is_watched():

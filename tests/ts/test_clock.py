@@ -43,6 +43,15 @@ def test_a_gap_keeps_its_length_where_time_really_passed(step_s, options, expect
     assert run(timeline, step_s * PTS_HZ, 1, **options) == [pytest.approx(expected_s)]
 
 
+@pytest.mark.parametrize("error_s", [-4, 4, 9000])
+def test_one_damaged_stamp_shifts_nothing_after_it(error_s):
+    timeline = Timeline()
+    run(timeline, 0, 10)
+    run(timeline, 10 * FRAME + error_s * PTS_HZ, 1)
+    assert run(timeline, 11 * FRAME, 2) == pytest.approx([11 / 25, 12 / 25])
+    assert timeline.latest_s == pytest.approx(12 / 25)
+
+
 def test_stamps_that_begin_at_a_jump_belong_after_it():
     timeline = Timeline()
     run(timeline, 0, 50)
