@@ -77,7 +77,7 @@ def service(
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            env=os.environ | {"NOTIFY_SOCKET": link.getsockname()},
+            env=os.environ | {"NOTIFY_SOCKET": link.getsockname(), "TMPDIR": short},
             start_new_session=True,
         )
         with closing(Service(title, process, link, config)) as running:

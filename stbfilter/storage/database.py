@@ -34,6 +34,7 @@ MIGRATIONS = [
     );
     CREATE INDEX recordings_by_time ON recordings (deleted, start, size_bytes);
     CREATE INDEX recordings_by_channel ON recordings (deleted, channel, start);
+    CREATE INDEX recordings_by_pin ON recordings (deleted, pinned, start);
 
     CREATE TABLE runs (
         id INTEGER PRIMARY KEY, start REAL NOT NULL, end REAL NOT NULL, open INTEGER NOT NULL
