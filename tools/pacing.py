@@ -65,8 +65,8 @@ def main() -> None:
         slope, start_s = np.polyfit(count, times_s, 1)
         middle, high, worst = np.percentile(abs(times_s - start_s - slope * count), [50, 99, 100])
         print(
-            f"{name}: rate off by {DATAGRAM_S / slope - 1:+.3%}; distance from an even stream: median "
-            f"{middle * 1e3:.2f} ms, 99% {high * 1e3:.2f} ms, most {worst * 1e3:.2f} ms"
+            f"{name}: rate off by {DATAGRAM_S / slope - 1:+.3%}; distance from an even stream: "
+            f"median {middle * 1e3:.2f} ms, 99% {high * 1e3:.2f} ms, most {worst * 1e3:.2f} ms"
         )
 
 

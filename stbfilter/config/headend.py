@@ -46,7 +46,7 @@ class _Metrics(Model):
 
 
 class _File(_Shared):
-    channels: tuple[_Channel, ...] = Field(default=(), max_length=MAX_CHANNELS)
+    channels: tuple[_Channel, ...] = Field(max_length=MAX_CHANNELS)
     metrics: _Metrics | None = None
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from stbfilter.ts.packet import PACKET_BYTES
 
+_NOTHING_TO_DO = "no programme has clear MPEG-2, H.264 or HEVC video"
+
 
 def _counter(note: str) -> Any:
     return field(default=0, metadata={"note": note})
@@ -21,7 +23,7 @@ class Counts:
     lost_datagrams: int = _counter("Input datagrams lost at the socket or missing from RTP.")
     send_errors: int = _counter("Datagrams that the network refused.")
     s_frames: int = _counter("S-frames written.")
-    dropped_s_frames: int = _counter("S-frames given up because analysis failed or fell behind.")
+    dropped_s_frames: int = _counter("S-frames given up, as when analysis fails or lags.")
     heartbeats: int = _counter("Metadata items written without a picture.")
     analysis_failures: int = _counter("Analysis processes that crashed or hung.")
     decode_errors: int = _counter("Coded pictures that could not be decoded.")
@@ -37,7 +39,7 @@ class Counts:
         if self.upstream_programmes:
             lines.append(f"{self.upstream_programmes} programme(s) came annotated, and stay so")
         for count, what in [
-            (self.dropped_s_frames, "S-frames were dropped: analysis failed or fell behind"),
+            (self.dropped_s_frames, "S-frames were dropped"),
             (self.decode_errors, "pictures could not be decoded"),
             (self.skipped_bytes, "bytes were no part of a whole packet, and were left out"),
             (self.lost_datagrams, "input datagrams were lost"),
@@ -50,7 +52,8 @@ class Counts:
     def _result(self) -> str:
         written = self.replaced_nulls + self.added_packets
         if not written:
-            return f"{self.input_packets:,} packets passed unchanged: no clear video to annotate"
+            why = "" if self.upstream_programmes else f": {_NOTHING_TO_DO}"
+            return f"{self.input_packets:,} packets passed unchanged{why}"
         kbit_per_s = written * PACKET_BYTES * 8 / 1000 / max(self.stream_seconds, 1)
         return (
             f"{self.s_frames:,} S-frames in {self.stream_seconds:,.1f} s, {kbit_per_s:.1f} kbit/s: "

@@ -96,8 +96,7 @@ class Inserter:
 
     def close(self) -> None:
         for track in self._tracks:
-            if track.programme.analysis:
-                track.programme.analysis.close()
+            track.programme.close()
 
     def _take(self, batch: Batch, tables_changed: bool) -> None:
         position, batch_pids = self._taken, pids(batch.packets)
@@ -207,9 +206,6 @@ class Inserter:
     def _retire(self) -> None:
         self._writers = [w for w in self._writers if (w.end_position or np.inf) > self._released]
         for track in list(self._tracks):
-            end, analysis = track.programme.end_position, track.programme.analysis
-            if end is not None and end < self._released:
+            if (track.programme.end_position or np.inf) < self._released:
                 self._tracks.remove(track)
-                if analysis:
-                    analysis.close()
-                    self._counts.dropped_s_frames += len(analysis.results)
+                track.programme.close()

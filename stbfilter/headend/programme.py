@@ -83,6 +83,11 @@ class Programme:
         self._stop(position)
         self.end_position = position
 
+    def close(self) -> None:
+        if self.analysis:
+            self.analysis.close()
+            self._counts.dropped_s_frames += len(self.analysis.results)
+
     def _klv_pids(self) -> list[int]:
         return [stream.pid for stream in self.pmt.streams if stream.may_be_klv]
 

@@ -52,34 +52,38 @@ class Schedule:
         self._ticks: int | None = None
         self._mark_s = self._time_s = 0.0
         self._step_s = 0.0
-        self._packet_s = 8 * PACKET_BYTES / ASSUMED_BITS_PER_S
+        self._timed_packets = 0
 
     def feed(self, batch: Batch) -> Batch | None:
         """The packets whose times are now known."""
         rows, times_s = [-1], [self._time_s]
         for row, ticks in self._marks(batch.packets):
-            rows.append(self.waiting + row)
-            times_s.append(max(times_s[-1], self._advance(ticks, times_s[-1])))
+            if ticks != self._ticks:  # a clock that stands still would send everything at once
+                rows.append(self.waiting + row)
+                times_s.append(max(times_s[-1], self._advance(ticks, times_s[-1])))
         self._batches.append(batch)
         self.waiting += len(batch)
         if len(rows) > 1:
-            if times_s[-1] > times_s[0]:
-                self._packet_s = (times_s[-1] - times_s[0]) / (rows[-1] + 1)
             return self._release(np.interp(np.arange(rows[-1] + 1), rows, times_s))
         limit = _MAX_WAITING_CLOCKLESS if self._clock is None else _MAX_WAITING_PACKETS
         return self.flush() if self.waiting > limit else None
 
     def flush(self, duration_s: float | None = None) -> Batch | None:
-        """Time the waiting packets without a PCR: over a given time, or at the latest rate."""
+        """Time the waiting packets without a PCR: over a given time, or at the mean rate."""
         if not self.waiting:
             return None
-        packet_s = self._packet_s if duration_s is None else duration_s / self.waiting
+        if duration_s is not None:
+            packet_s = duration_s / self.waiting
+        elif self._time_s:
+            packet_s = self._time_s / self._timed_packets
+        else:
+            packet_s = 8 * PACKET_BYTES / ASSUMED_BITS_PER_S
         return self._release(self._time_s + packet_s * np.arange(1, self.waiting + 1))
 
     def _release(self, times_s: np.ndarray) -> Batch:
         joined, count = Batch.join(self._batches), len(times_s)
         self._batches, self.waiting = [joined[count:]], len(joined) - count
-        self._time_s = float(times_s[-1])
+        self._time_s, self._timed_packets = float(times_s[-1]), self._timed_packets + count
         return replace(joined[:count], times_s=times_s)
 
     def _advance(self, ticks: int, reached_s: float) -> float:

@@ -85,7 +85,10 @@ class FileSource(Source):
     def read(self) -> Batch | None:
         batch = None
         while batch is None and not self.ended and self._ready.poll(0):
-            data = self._file.read(self._chunk_bytes)
+            try:
+                data = self._file.read(self._chunk_bytes)
+            except OSError as error:
+                raise StbfilterError(f"cannot read {self._name}: {error.strerror}") from error
             self.read_bytes += len(data)
             batch = self._frame(data, final=not data)
             if not data or self.read_bytes > _MAX_LEADING_JUNK_BYTES:

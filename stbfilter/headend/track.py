@@ -16,6 +16,7 @@ from stbfilter.ts.pes import METADATA_STREAM_ID, build_pes
 HEARTBEAT_S = 0.5  # TR 101 290, 2.5: a PTS at least every 0.7 s
 _HEARTBEAT_LEAD_S = 0.1  # so that its PTS is not yet past when it arrives
 _MARGIN_S = 0.03
+_MAX_UNLISTED_S_FRAMES = 1000
 _MAX_VIDEO_LEAD_S = 10  # 2.4.2.6: the longest that a picture may wait in the decoder's buffer
 
 
@@ -59,9 +60,11 @@ class Track:
         while analysis and analysis.results and analysis.results[0].position < end:
             position, pts, description = analysis.results[0]
             is_listed = self._packetizer and (self._end is None or position < self._end)
-            if not is_listed and self.programme.is_on_at(end - 1):
+            is_owed = not is_listed and self.programme.is_on_at(end - 1)
+            if is_owed and len(analysis.results) <= _MAX_UNLISTED_S_FRAMES:
                 break  # no PMT has named the stream yet
             analysis.results.popleft()
+            self._counts.dropped_s_frames += is_owed
             if is_listed:
                 position = self._in_time(edit, position + 1, pts)
                 yield from self._heartbeats(edit, position - 1)

@@ -40,6 +40,11 @@ def test_a_mistake_is_named_with_its_line(tmp_path, channels, message):
         load(tmp_path, "channels:\n" + "".join(f"- {{{channel}}}\n" for channel in channels))
 
 
+def test_an_empty_file_is_refused_so_that_a_reload_cannot_stop_every_channel(tmp_path):
+    with pytest.raises(UsageError, match="'channels' is missing"):
+        load(tmp_path, "")
+
+
 @pytest.mark.parametrize(
     ("source", "output", "loop", "message"),
     [
