@@ -64,7 +64,12 @@ class Demo:
             service("receiver", ["stbfilter.cli.main", "run"], self.config, settings)
         )
         headend = stack.enter_context(
-            service("head-end", ["stbfilter.cli.headend"], self.folder / "headend.yaml", {})
+            service(
+                "head-end",
+                ["stbfilter.cli.headend"],
+                self.folder / "headend.yaml",
+                {"channels": []},
+            )
         )
         showings = self._make_footage()
         self._name_width = max(len(showing.name) for showing in showings)
