@@ -93,7 +93,7 @@ class UdpInput:
         return (
             f"the group is joined on {self.interface}, but nothing arrives; check that "
             f"{self.interface} is the interface that carries TV, that the firewall admits IGMP and "
-            f"UDP port {address.port}, and that rp_filter is 0 if no route leads to the sender there"
+            f"UDP port {address.port}, and that rp_filter is 0 if the sender is not routed there"
         )
 
     def tend(self, now_s: float) -> None:

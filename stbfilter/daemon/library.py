@@ -97,13 +97,20 @@ class Library:
         await self._rebuild()
 
     async def _describe(self, waiting: list[tuple[_Key, tuple[int, ...]]]) -> None:
+        """One worker takes example after example. A failure may have harmed it, so that ends it."""
         while waiting:
             key, stamp = waiting.pop()
-            limit_s = _CLIP_LIMIT_S if key.descriptor else _PICTURE_LIMIT_S
             try:
                 async with self._workers.worker() as worker:
-                    example = await worker.run(limit_s, jobs.load_example, *key, self._cache_dir)
-                self._described[key] = _Entry(stamp, example, None)
+                    while True:
+                        limit_s = _CLIP_LIMIT_S if key.descriptor else _PICTURE_LIMIT_S
+                        example = await worker.run(
+                            limit_s, jobs.load_example, *key, self._cache_dir
+                        )
+                        self._described[key] = _Entry(stamp, example, None)
+                        if not waiting:
+                            return
+                        key, stamp = waiting.pop()
             except WorkerDied as error:
                 self._described[key] = _Entry(stamp, None, f"{key.path}: {error}; replace the file")
             except StbfilterError as error:

@@ -12,6 +12,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import traceback
 from pathlib import Path
 
@@ -76,10 +77,12 @@ def _child(sender, function, args, kwargs):
     os.setpgid(0, 0)
     try:
         _enter()
-        sender.send((None, function(*args, **kwargs)))
+        result = function(*args, **kwargs)
+        sys.stdout.flush()  # The parent ends this process as soon as it has the result.
+        sender.send((None, result))
     except (NoNamespace, pytest.skip.Exception) as reason:
         sender.send((NoNamespace, str(reason)))
-    except (Exception, pytest.fail.Exception):  # noqa: BLE001 - handed to the parent
+    except (Exception, SystemExit, pytest.fail.Exception):  # noqa: BLE001 - handed to the parent
         sender.send((AssertionError, traceback.format_exc()))
 
 

@@ -71,6 +71,8 @@ class Receiver:
         self.config.write_text(yaml.safe_dump(plain), encoding="utf-8")
 
     def launch(self):
+        if self._systemd:
+            self._systemd.close()
         name = uuid.uuid4().hex
         self._systemd = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._systemd.bind(f"\0{name}")

@@ -1,0 +1,89 @@
+"""The whole daemon beside DVBlast: CPU, memory and start-up with 50 channels and 1,100 filters."""
+
+import contextlib
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+from tests.support.namespace import run_in_namespace
+from tools.bench.row import Row
+from tools.load import material
+from tools.load.sender import DATAGRAMS_PER_S, PORT, Sender, group
+from tools.load.watching import cpu_s, family, lost_datagrams, receiving
+
+CHANNELS = 50
+FILLING_S = 18
+"""The look-back grows for this long. The steady state is what runs for months."""
+MEASURED_S = 15
+PEER_S = 6
+
+
+def measure() -> list[Row]:
+    path = material.broadcast()
+    return [*run_in_namespace(_under_load, path), run_in_namespace(_start_up)]
+
+
+def _under_load(path: Path) -> list[Row]:
+    with receiving(CHANNELS) as receiver:
+        sender = Sender(path, CHANNELS, FILLING_S + MEASURED_S + 0.5)
+        time.sleep(FILLING_S)
+        processes = family(receiver.process)
+        ours = _cores(processes, MEASURED_S)
+        memory_mb = sum(process.memory_info().rss for process in processes) / 1e6
+        look_back_mb = receiver.api("system")["look_back_bytes"] / 1e6
+        pace = sender.wait()
+        lost, events = lost_datagrams(receiver, sender), len(receiver.events())
+        receiver.stop()
+    theirs = _dvblast_cores(path)
+    print(
+        f"sender at {pace:.1%} of its rate; {lost} of {CHANNELS * sender.rounds:,} datagrams lost; "
+        f"{events} events; {ours / CHANNELS / DATAGRAMS_PER_S * 1e6:.2f} us a datagram; "
+        f"{memory_mb:.0f} MB resident, of which look-back {look_back_mb:.0f} MB",
+        file=sys.stderr,
+    )
+    if lost or pace < 0.98:
+        raise SystemExit("datagrams were lost or sent late, so the figures do not count")
+    work = f"the daemon: {CHANNELS} channels of 8 Mbit/s, 1,000 pictures, 100 clips"
+    return [
+        Row(work, "DVBlast, only receiving", "cores", ours, theirs, 0.25),
+        Row("its memory beyond the look-back", "the goal", "MB", memory_mb - look_back_mb, 350, 1),
+    ]
+
+
+def _dvblast_cores(path: Path) -> float:
+    with contextlib.ExitStack() as stack:
+        processes = []
+        for channel in range(CHANNELS):
+            command = ["dvblast", "-D", f"{group(channel)}:{PORT}/udp"]
+            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            processes += family(process)
+        sender = Sender(path, CHANNELS, PEER_S + 1.5)
+        time.sleep(1)
+        cores = _cores(processes, PEER_S)
+        return cores / sender.wait()  # in case it slowed the sender down
+
+
+def _cores(processes: list, seconds: float) -> float:
+    before_s, started_s = cpu_s(processes), time.monotonic()
+    time.sleep(seconds)
+    return (cpu_s(processes) - before_s) / (time.monotonic() - started_s)
+
+
+def _start_up() -> Row:
+    ours, theirs = [], []
+    with receiving(1, clips=1) as receiver:
+        for _ in range(3):
+            receiver.stop()
+            started_s = time.monotonic()
+            subprocess.run([sys.executable, "-c", "import numba, av, aiohttp"], check=True)
+            theirs.append(time.monotonic() - started_s)
+            ours.append(receiver.start())
+    peer = '`python -c "import numba, av, aiohttp"`'
+    return Row("warm start to ready, 1,000 filters", peer, "s", median(ours), median(theirs), 3)
+
+
+if __name__ == "__main__":
+    print(*measure(), sep="\n")
