@@ -108,15 +108,15 @@ def _unreadable_examples(filters: "list[FilterConfig]") -> list[str]:
 
 
 def _fault(example: tuple[str, Path]) -> str | None:
+    from stbfilter.descriptors.blank import blank_error, looks_blank
     from stbfilter.media.stills import read_still
     from stbfilter.media.video import read_pictures
 
     kind, path = example
     try:
-        if kind == "image":
-            read_still(path)
-        elif next(read_pictures(path, 1), None) is None:
-            return f"{path} holds no pictures"
+        timed = [(0.0, read_still(path))] if kind == "image" else read_pictures(path, 5)
+        if all(looks_blank(picture) for _, picture in timed):
+            raise blank_error(path)
     except StbfilterError as error:
         return str(error)
     return None

@@ -5,6 +5,7 @@ foot of the picture and the top corners, where channels put tickers and logos.
 """
 
 import numpy as np
+from PIL import Image
 
 from stbfilter.descriptors.catalog import LAYOUT_NORM
 
@@ -44,6 +45,17 @@ class _Blur:
 _FINE, _COARSE, _SURROUNDINGS = _Blur(1.7), _Blur(6), _Blur(8)
 _ROW_SHARE = _MASK / _MASK.sum(1, keepdims=True)
 _COLUMN_SHARE = _MASK / _MASK.sum(0, keepdims=True)
+
+
+def window_of(
+    grey: Image.Image, box: tuple[int, int, int, int], across: float = 1.0, down: float = 1.0
+) -> np.ndarray:
+    """What the descriptor reads of a box of a picture, or of a central share of that box."""
+    x, y = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+    width, height = (box[2] - box[0]) * across, (box[3] - box[1]) * down
+    left, top, right, bottom = (share - 0.5 for share in WINDOW)
+    window = (x + left * width, y + top * height, x + right * width, y + bottom * height)
+    return np.asarray(grey.resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR, window))
 
 
 def extract(windows: np.ndarray) -> np.ndarray:

@@ -27,10 +27,4 @@ class Prepared:
         return np.array(self._image.resize(ANALYSIS_SIZE, Image.Resampling.BILINEAR, self.box))
 
     def window_of(self, box: Box, across: float = 1.0, down: float = 1.0) -> np.ndarray:
-        """What the layout descriptor reads of a box, or of a central share of it."""
-        x, y = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
-        width, height = (box[2] - box[0]) * across, (box[3] - box[1]) * down
-        left, top, right, bottom = (share - 0.5 for share in layout.WINDOW)
-        window = (x + left * width, y + top * height, x + right * width, y + bottom * height)
-        size = (layout.WIDTH, layout.HEIGHT)
-        return np.asarray(self._grey.resize(size, Image.Resampling.BILINEAR, window))
+        return layout.window_of(self._grey, box, across, down)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from stbfilter.descriptors import markov
+from stbfilter.descriptors.blank import blank_error
 from stbfilter.descriptors.catalog import DESCRIPTION, Picture
 from stbfilter.descriptors.describe import describe
 from stbfilter.descriptors.picture import Prepared
@@ -21,7 +22,6 @@ MAX_CLIP_S = 4 * 3600
 MIN_CLIP_S = 1.0  # of pictures that are not flat
 REVISION = 2  # of what is cached; raise it whenever an example would be described differently
 
-_BLANK = "is blank (black, a plain slate or colour bars), so it would match nothing or everything"
 _CHECK_BYTES = 16
 
 
@@ -88,7 +88,7 @@ def clip_frames(
 def _describe_picture(path: Path) -> bytes:
     views = picture_views(read_still(path))
     if views["flat"][0]:
-        raise StbfilterError(f"{path} {_BLANK}; choose a picture with some detail")
+        raise blank_error(path)
     return views.tobytes()
 
 
@@ -105,7 +105,7 @@ def _describe_clip(
 
     frames, flat = clip_frames(pictures(), descriptor)
     if flat.all():
-        raise StbfilterError(f"{path} {_BLANK}; choose a clip with some detail")
+        raise blank_error(path)
     if (~flat).sum() < MIN_CLIP_S * CLIP_FRAMES_PER_S:
         raise StbfilterError(
             f"{path} has less than {MIN_CLIP_S:g} s of pictures with detail, too little for a "

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from stbfilter.config.lineup import load_config
-from tests.support.footage import still, video
+from tests.support.footage import BLACK, still, video
 
 EXAMPLE = Path(__file__).parents[2] / "config/stbfilter.yaml"
 MAIN = """
@@ -45,6 +45,14 @@ def test_every_problem_is_listed(tmp_path):
     assert (result.returncode, result.stdout) == (2, "")
     for problem, cause in zip(problems, ["Nwes", "gone", "a.png", "b.mp4"], strict=True):
         assert problem.startswith("error: ") and cause in problem
+
+
+def test_a_blank_example_is_a_problem_but_a_black_opening_is_not(tmp_path):
+    still(tmp_path / "black.png", BLACK)
+    video(tmp_path / "fade.mp4", [(BLACK, 1), (1, 1)])
+    (tmp_path / "c.yaml").write_text("filters: [{image: black.png}, {clip: fade.mp4}]")
+    [problem] = check(tmp_path / "c.yaml").stderr.splitlines()
+    assert "black.png is blank" in problem
 
 
 def test_the_example_is_valid_with_and_without_its_comments(tmp_path):
