@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 class Lane:
     def __init__(self, control: Control, at_once: int, limit_s: int) -> None:
-        self.waiting = 0
+        self._waiting = 0
         self._control = control
         self._places = asyncio.Semaphore(at_once)
         self._limit_s = limit_s
@@ -31,14 +31,14 @@ class Lane:
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         """For a caller whose arguments are too large to hold while it waits."""
-        if self.waiting >= MAX_WAITING:
+        if self._waiting >= MAX_WAITING:
             raise Refusal(429, "too much is being decoded: try again shortly", {"Retry-After": "5"})
-        self.waiting += 1
+        self._waiting += 1
         try:
             async with self._places:
                 yield
         finally:
-            self.waiting -= 1
+            self._waiting -= 1
 
     async def run_now(self, job: Callable[..., Result], *arguments: Any) -> Result:
         running = asyncio.ensure_future(self._control.run_job(self._limit_s, job, *arguments))

@@ -50,10 +50,13 @@ class Route:
     """The type of a body that the handler reads itself."""
     produces: tuple[str, ...] = ()
     """The types of a response that the handler makes itself."""
+    returns: type[BaseModel] | None = None
+    """The model of a JSON response that the handler makes itself."""
 
     @cached_property
     def hints(self) -> dict[str, Any]:
-        return get_type_hints(self.handler, include_extras=True)
+        hints = get_type_hints(self.handler, include_extras=True)
+        return hints | {"return": self.returns or hints["return"]}
 
     @cached_property
     def path_parameters(self) -> dict[str, TypeAdapter[Any]]:

@@ -21,6 +21,7 @@ from stbfilter.panel.api import (
     events,
     examples,
     filters,
+    playlists,
     recordings,
     reports,
     session,
@@ -34,15 +35,29 @@ STATIC = Path(__file__).parent / "static"
 MAX_JSON_BYTES = 4_000_000
 ROUTES = [
     route
-    for part in (channels, examples, filters, events, recordings, reports, system, session)
+    for part in (
+        channels,
+        playlists,
+        examples,
+        filters,
+        events,
+        recordings,
+        reports,
+        system,
+        session,
+    )
     for route in part.routes
 ]
 
 _log = logging.getLogger(__name__)
-# Malformed HTTP is answered with 400. Logging it would let anyone fill the journal.
-_log.addFilter(
-    lambda line: not (line.exc_info and isinstance(line.exc_info[1], HttpProcessingError))
-)
+
+
+def _is_our_fault(line: logging.LogRecord) -> bool:
+    """Malformed HTTP is answered with 400. Logging it would let anyone fill the journal."""
+    return not (line.exc_info and isinstance(line.exc_info[1], HttpProcessingError))
+
+
+_log.addFilter(_is_our_fault)
 
 
 @dataclass(frozen=True)
@@ -65,6 +80,7 @@ async def serve_panel(control: Control) -> AsyncIterator[Panel]:
         logger=_log,
         auto_decompress=False,
         handler_cancellation=True,
+        keepalive_timeout=75,
         shutdown_timeout=1,
     )
     await runner.setup()

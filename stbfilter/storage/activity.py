@@ -40,11 +40,6 @@ def recording_filters(db: sqlite3.Connection, recording_id: int) -> list[str]:
     return [name for (name,) in db.execute(query, (recording_id,))]
 
 
-def first_event_middle(db: sqlite3.Connection, recording_id: int) -> float | None:
-    query = "SELECT (start + end) / 2 FROM events WHERE recording_id = ? ORDER BY start LIMIT 1"
-    return next((middle for (middle,) in db.execute(query, (recording_id,))), None)
-
-
 def recent_channels(db: sqlite3.Connection, selection: Selection, limit: int) -> list[str]:
     """Those with the latest events."""
     where, values = selection.sql()

@@ -15,7 +15,8 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import footage
-from tests.support.panel import ADVERT, OTHER, broadcasting, eventually, free_address, receiving
+from tests.support.panel import ADVERT, OTHER, broadcasting, free_address, receiving
+from tests.support.receiver import wait_for
 
 CHANNEL = '=News "1/2" <b>{é}'
 SHORT = {"before_s": 1, "after_s": 0}
@@ -51,7 +52,7 @@ def airing(receiver):
         events = receiver.read("api/events", filter="advert")["items"]
         return next((e for e in events if e["whole"] and e["recording_id"] in closed), None)
 
-    return eventually(ended)
+    return wait_for(ended)
 
 
 def resembles(response, seed, times_s):
@@ -80,7 +81,7 @@ def test_channels_show_their_state_and_the_cause_of_trouble(receiver, airing):
         (channel,) = receiver.read("api/channels", troubled=True, strip_hours=1)["items"]
         return channel["state"] == "no signal" and channel
 
-    silent = eventually(troubled)
+    silent = wait_for(troubled)
     assert silent["cause"] and silent["remedy"]
     assert [piece["watched"] for piece in silent["strip"]] == pytest.approx([0] * 48, abs=1e-3)
     assert receiver.read("api/channels", search="NEWS", strip_hours=1)["items"][0]["strip"][-1][
@@ -103,7 +104,7 @@ def test_pictures_show_the_channel_the_example_and_what_aired(receiver, airing):
 
 
 def test_an_event_that_is_only_logged_still_has_its_picture(receiver):
-    event = eventually(lambda: receiver.read("api/events", filter="logged")["items"])[-1]
+    event = wait_for(lambda: receiver.read("api/events", filter="logged")["items"])[-1]
     assert event["recording"] is None
     assert resembles(receiver.get(f"api/events/{event['id']}/picture"), 3, np.arange(0, 3, 0.08))
 
@@ -158,10 +159,10 @@ def test_reports_and_exports_count_the_airing_and_the_time_not_watched(receiver,
 
 
 def test_events_are_paged_and_counted_on_the_timeline(receiver, airing):
-    eventually(lambda: len(receiver.read("api/events")["items"]) > 1)
+    wait_for(lambda: len(receiver.read("api/events")["items"]) > 1)
     until = datetime.fromisoformat(airing["start"]) + timedelta(seconds=6)
     period = {"since": (until - timedelta(hours=1)).isoformat(), "until": until.isoformat()}
-    eventually(lambda: receiver.read("api/events", since=period["until"])["items"])
+    wait_for(lambda: receiver.read("api/events", since=period["until"])["items"])
     whole = [event["id"] for event in receiver.read("api/events", **period)["items"]]
 
     paged, page = [], {"next": None}
@@ -240,6 +241,7 @@ def test_what_is_made_in_the_panel_outlasts_a_restart(tmp_path):
         receiver.call("DELETE", "api/filters/dropped")
 
     with receiving(tmp_path) as receiver:
+        assert receiver.passwords == []
         (kept,) = receiver.read("api/filters")["items"]
         assert (kept["sensitivity"], kept["after_s"], kept["error"]) == ("loose", 1800, None)
         assert [channel["name"] for channel in receiver.read("api/channels")["items"]] == ["Één"]

@@ -67,7 +67,7 @@ def choose(page, button, files):
 def test_from_logging_in_to_a_report_of_what_aired(receiver, page, tmp_path):
     with broadcasting(tmp_path) as address:
         page.goto(receiver.url)
-        page.get_by_label("Password").fill(receiver.password)
+        page.get_by_label("Password").fill(receiver.passwords[0])
         click(page, "Log in")
 
         click(page, "Add channel")
@@ -107,7 +107,7 @@ def test_from_logging_in_to_a_report_of_what_aired(receiver, page, tmp_path):
     click(page, "Recordings", "link")
     expect(page.locator("article img.loaded").first).to_be_visible()
     click(page, "System", "link")
-    expect(page.get_by_role("main")).to_contain_text("1 channel for 1 filter")
+    expect(page.get_by_role("main")).to_contain_text("1 channel and 1 filter")
     assert page.errors == []
 
 

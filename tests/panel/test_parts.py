@@ -1,10 +1,19 @@
 """The parts of the panel that need no daemon."""
 
+import asyncio
 import os
+from types import SimpleNamespace
 
-from stbfilter.panel import attempts
+import pytest
+
+from stbfilter.errors import StbfilterError
+from stbfilter.panel import attempts, lanes
 from stbfilter.panel.attempts import Attempts
 from stbfilter.panel.cache import FileCache
+from stbfilter.panel.jobs import examples
+from stbfilter.panel.refusal import Refusal
+from tests.support import footage
+from tests.support.waiting import until
 
 
 def test_guesses_are_limited_by_address_until_the_window_has_passed():
@@ -45,3 +54,33 @@ def test_a_cache_that_cannot_be_written_is_only_empty(tmp_path):
     cache = FileCache(tmp_path / "file" / "cache", max_bytes=1000)
     cache.write("x", b"x")
     assert cache.read("x") is None
+
+
+async def test_a_lane_stays_bounded_when_its_callers_leave(monkeypatch):
+    monkeypatch.setattr(lanes, "MAX_WAITING", 3)
+    started, finish = [], asyncio.Event()
+
+    async def run_job(_limit_s, job):
+        started.append(job)
+        await finish.wait()
+        return job
+
+    lane = lanes.Lane(SimpleNamespace(run_job=run_job), at_once=1, limit_s=1)
+    running, dropped, last = (asyncio.create_task(lane.run(job)) for job in "abc")
+    await until(lambda: started)
+    with pytest.raises(Refusal, match="too much"):
+        await lane.run("d")
+
+    running.cancel()
+    dropped.cancel()
+    await until(dropped.done)
+    assert started == ["a"]
+    finish.set()
+    assert (await last, started) == ("c", ["a", "c"])
+
+
+def test_a_clip_past_the_limit_on_length_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(examples, "MAX_CLIP_S", 1)
+    clip = footage.video(tmp_path / "long.mp4", [(1, 2)])
+    with pytest.raises(StbfilterError, match="the panel's limit"):
+        examples.admit_example(clip, tmp_path)

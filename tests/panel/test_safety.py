@@ -39,7 +39,7 @@ def test_without_a_login_everything_but_the_login_page_answers_401(stranger):
 
 
 def test_the_first_password_logs_in_and_logging_out_ends_the_session(receiver, stranger):
-    answer = stranger("POST", "session", json={"password": receiver.password})
+    answer = stranger("POST", "session", json={"password": receiver.passwords[0]})
     cookie = answer.headers["Set-Cookie"]
     assert "HttpOnly" in cookie and "SameSite=Strict" in cookie and "Path" not in cookie
     assert stranger("GET", "api/channels").ok
@@ -50,7 +50,7 @@ def test_the_first_password_logs_in_and_logging_out_ends_the_session(receiver, s
 
 
 def test_after_five_wrong_passwords_even_the_right_one_must_wait(receiver, stranger):
-    guesses = [*"abcde", receiver.password]
+    guesses = [*"abcde", receiver.passwords[0]]
     answers = [stranger("POST", "session", json={"password": guess}) for guess in guesses]
 
     assert [answer.status_code for answer in answers] == [401] * 5 + [429]
@@ -91,7 +91,7 @@ def test_the_cookie_is_secure_behind_a_proxy_that_encrypts(receiver, stranger):
 
 
 def test_the_api_takes_no_path_for_a_channel_or_an_example(receiver):
-    file = receiver.log
+    file = receiver.credentials.path
     for url in (str(file), file.as_uri(), "-", f"concat:{file}"):
         assert receiver.post("api/channels", json={"name": "a", "url": url}).status_code == 422
     for field in ("example", "image", "clip"):
@@ -123,7 +123,7 @@ def test_tls_and_public_metrics_and_no_trust_in_forwarded_addresses(program, tmp
         del receiver.headers["Authorization"]
         assert receiver.url.startswith("https://")
         assert "stbfilter_uptime_seconds" in receiver.get("metrics").text
-        login = receiver.post("session", json={"password": receiver.password})
+        login = receiver.post("session", json={"password": receiver.passwords[0]})
         assert "Secure" in login.headers["Set-Cookie"]
         guesses = [
             receiver.post("session", json={"code": "x"}, headers={"X-Forwarded-For": address})

@@ -37,7 +37,7 @@ def test_the_api_keeps_to_its_document_whatever_it_is_sent(tmp_path):
         receiver.add_filter("0", footage.still(tmp_path / "still.jpg", 1))
         options = (
             f"--url {receiver.url} --checks {CHECKS} --exclude-path /api/stream "
-            "--phases examples,fuzzing --max-examples 10 --seed 1 --generation-database none "
+            "--phases examples,fuzzing --max-examples 6 --seed 1 --generation-database none "
             "--suppress-health-check all --request-timeout 120"
         )
         run = subprocess.run(

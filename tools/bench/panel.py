@@ -20,7 +20,7 @@ from stbfilter.storage.events import Event
 from stbfilter.storage.recordings import Recording
 from tests.support import footage
 from tests.support.namespace import run_in_namespace
-from tests.support.panel import Receiver, receiving
+from tests.support.panel import Client, receiving
 from tools.bench.row import CACHE, Row
 
 EVENTS, CHANNELS, FILTERS = 100_000, 500, 10_000
@@ -109,7 +109,7 @@ def _time_pages(folder: Path) -> list[Row]:
         ]
 
 
-def _median_ms(receiver: Receiver, calls: list[tuple[str, dict]]) -> float:
+def _median_ms(receiver: Client, calls: list[tuple[str, dict]]) -> float:
     times_ms = []
     for _ in range(REPEATS):
         started = time.perf_counter()

@@ -9,11 +9,9 @@ from aiohttp import web
 from pydantic import Field
 
 from stbfilter.config.receiver import MAX_CHANNELS, ChannelConfig, Interface
-from stbfilter.config.values import ProgramNumber, tidy_name
-from stbfilter.net import playlist
+from stbfilter.config.values import ProgramNumber
 from stbfilter.net.address import MAX_ADDRESS_CHARS, redact
 from stbfilter.panel.api.common import (
-    BYTES,
     JPEG,
     KnownName,
     Listing,
@@ -32,7 +30,6 @@ routes = Routes()
 
 STRIP_SLICES = 48
 MAX_STRIPS = 100
-MAX_PLAYLIST_ENTRIES = 50_000
 
 
 class NewChannel(ChannelConfig):
@@ -104,30 +101,6 @@ class Import(Model):
     channels: list[NewChannel] = Field(min_length=1, max_length=MAX_CHANNELS)
 
 
-class PlaylistQuery(Model):
-    encoding: str = Field("utf-8", pattern=r"^[A-Za-z0-9_-]{1,30}$")
-
-
-class PlaylistEntry(Model):
-    name: str
-    """Differs from the name of every channel, unless the entry is `present`."""
-    url: str
-    group: str
-    program: int | None
-    present: bool
-    """A channel already has this address and programme."""
-
-
-class SkippedLine(Model):
-    line: int
-    reason: str
-
-
-class Playlist(Model):
-    entries: list[PlaylistEntry]
-    skipped: list[SkippedLine]
-
-
 @routes.add("GET", "/api/channels")
 async def list_channels(call: Call, query: ChannelQuery) -> ChannelPage:
     """List channels, with their present state."""
@@ -188,28 +161,6 @@ async def get_snapshot(call: Call, name: KnownName) -> web.Response:
     """Get a channel's latest key frame."""
     find_channel(call, name)
     return jpeg(call, await call.services.pictures.snapshot(name))
-
-
-@routes.add("POST", "/api/playlists", consumes=BYTES)
-async def read_playlist(call: Call, query: PlaylistQuery) -> Playlist:
-    """List the entries of an M3U file. Nothing is added or joined."""
-    data = await call.request.clone(client_max_size=playlist.MAX_BYTES).read()
-    read = await call.services.lanes.text.run(playlist.parse_playlist, data, query.encoding)
-    if len(read.entries) > MAX_PLAYLIST_ENTRIES:
-        raise Refusal(413, f"the panel takes {MAX_PLAYLIST_ENTRIES:,} entries: split the playlist")
-    channels = [status.config for status in call.services.control.channels()]
-    streams, names = {(one.url, one.program) for one in channels}, playlist.UniqueNames()
-    for channel in channels:
-        names.take(channel.name)
-    entries = []
-    for name, url, group, program in read.entries:
-        present, name = (url, program) in streams, tidy_name(name).strip(".") or "channel"
-        name = name if present else names.take(name)
-        entries.append(
-            PlaylistEntry(name=name, url=url, group=group, program=program, present=present)
-        )
-    skipped = [SkippedLine(**line._asdict()) for line in read.skipped[:MAX_PLAYLIST_ENTRIES]]
-    return Playlist(entries=entries, skipped=skipped)
 
 
 @routes.add("POST", "/api/imports")

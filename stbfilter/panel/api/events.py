@@ -57,8 +57,8 @@ class Choice(Model):
     until: AwareDatetime | None = None
 
     def selection(self) -> stored.Selection:
-        since, until = (moment and moment.timestamp() for moment in (self.since, self.until))
-        return stored.Selection(self.filter, self.channel, since, until)  # type: ignore[arg-type]
+        since, until = (at.timestamp() if at else None for at in (self.since, self.until))
+        return stored.Selection(self.filter, self.channel, since, until)
 
 
 class EventQuery(Choice):

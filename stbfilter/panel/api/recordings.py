@@ -16,6 +16,7 @@ from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Call, Model, Routes, RowId
 from stbfilter.storage import activity
 from stbfilter.storage import recordings as stored
+from stbfilter.storage.events import Selection, all_events
 
 routes = Routes()
 
@@ -54,7 +55,7 @@ class RecordingChanges(Model):
 
 class Moment(Model):
     at_s: float | None = Field(None, ge=0, le=1e7)
-    """Seconds into the recording. The default is the middle of its first event."""
+    """Seconds into the recording. Without it, the first event is shown."""
 
 
 class Playback(Model):
@@ -114,11 +115,13 @@ async def download_recording(call: Call, id: RowId) -> web.StreamResponse:
 @routes.add("GET", "/api/recordings/{id}/picture", produces=JPEG)
 async def get_recording_picture(call: Call, id: RowId, query: Moment) -> web.Response:
     """Get a thumbnail."""
-    recording, at_s = await find_recording(call, id), query.at_s
-    if at_s is None:
-        middle = await call.services.database.run(activity.first_event_middle, id)
-        at_s = max(0, (middle or 0) - recording.start)
-    return jpeg(call, await call.services.pictures.of_recording(recording, at_s))
+    recording, pictures = await find_recording(call, id), call.services.pictures
+    picture = None
+    if query.at_s is None:
+        selection = Selection(recording_id=id)
+        first = await call.services.database.run(lambda db: next(all_events(db, selection), None))
+        picture = await pictures.of_event(first) if first else None
+    return jpeg(call, picture or await pictures.of_recording(recording, query.at_s or 0))
 
 
 @routes.add("GET", "/api/recordings/{id}/playback")

@@ -3,8 +3,8 @@
 import asyncio
 import sqlite3
 import time
-from collections import Counter
-from datetime import date, datetime, timedelta, tzinfo
+from collections import defaultdict
+from datetime import date, datetime, timedelta
 from itertools import islice
 from typing import Annotated, Literal, Self
 
@@ -54,9 +54,10 @@ class Period(Zoned):
         return self
 
     def selection(self) -> Selection:
-        return self.on_days(self.first_day, self.last_day, time_zone(self.zone))
+        return self.on_days(self.first_day, self.last_day)
 
-    def on_days(self, first: date, last: date, zone: tzinfo | None) -> Selection:
+    def on_days(self, first: date, last: date) -> Selection:
+        zone = time_zone(self.zone)
         until = day_start(last + timedelta(days=1), zone)
         return Selection(self.filter, self.channel, day_start(first, zone), until)
 
@@ -110,7 +111,18 @@ class Report(Model):
 @routes.add("GET", "/api/report")
 async def get_report(call: Call, query: ReportQuery) -> Report:
     """Count airings by day, channel and filter, beside the time that was not watched."""
-    return await call.services.database.run(_report, query)
+    database = call.services.database
+    days, (rows, channel_time_s, not_watched) = await asyncio.gather(
+        database.run(_days, query),
+        database.run(lambda db: (_rows(db, query), *_coverage(db, query))),
+    )
+    return Report(
+        rows=rows[: query.limit],
+        more=len(rows) > query.limit,
+        days=days,
+        channel_time_s=channel_time_s,
+        not_watched=not_watched,
+    )
 
 
 @routes.add("GET", "/api/exports/report", produces=tuple(EXPORT_TYPES.values()))
@@ -128,38 +140,33 @@ async def export_events(call: Call, query: EventExport) -> web.StreamResponse:
     )
 
 
-def _report(db: sqlite3.Connection, query: ReportQuery) -> Report:
-    zone, selection = time_zone(query.zone), query.selection()
-    rows = list(islice(report(db, selection, zone), query.offset, query.offset + query.limit + 1))
-    days = []
-    for number in range((query.last_day - query.first_day).days + 1):
-        day = query.first_day + timedelta(days=number)
-        tally = activity.tally(db, query.on_days(day, day, zone))
-        days.append(DayTotal(day=day, **tally._asdict()))
-    channel_time_s, not_watched = _coverage(db, selection, zone)
-    return Report(
-        rows=[ReportRow(**report_json(row)) for row in rows[: query.limit]],
-        more=len(rows) > query.limit,
-        days=days,
-        channel_time_s=channel_time_s,
-        not_watched=dict(not_watched.most_common()),
-    )
+def _rows(db: sqlite3.Connection, query: ReportQuery) -> list[ReportRow]:
+    """One more than the limit, if there are more."""
+    rows = report(db, query.selection(), time_zone(query.zone))
+    page = islice(rows, query.offset, query.offset + query.limit + 1)
+    return [ReportRow(**report_json(row)) for row in page]
 
 
-def _coverage(
-    db: sqlite3.Connection, selection: Selection, zone: tzinfo | None
-) -> tuple[float, Counter[str]]:
-    now = time.time()
+def _days(db: sqlite3.Connection, period: Period) -> list[DayTotal]:
+    count = (period.last_day - period.first_day).days + 1
+    days = (period.first_day + timedelta(days=number) for number in range(count))
+    return [
+        DayTotal(day=day, **activity.tally(db, period.on_days(day, day))._asdict()) for day in days
+    ]
+
+
+def _coverage(db: sqlite3.Connection, period: Period) -> tuple[float, dict[str, float]]:
+    """The channels' time together, and its unwatched seconds by cause, the longest first."""
+    now, zone, selection = time.time(), time_zone(period.zone), period.selection()
     first_day = datetime.fromtimestamp(coverage.first_start(db) or now, zone).date()
     since = max(selection.since or 0, day_start(first_day, zone))
     until = max(since, min(selection.until or now, now))
-    channel = selection.channel
-    channels = [channel] if channel else coverage.channels_between(db, since, until)
-    seconds: Counter[str] = Counter()
+    channels = [period.channel] if period.channel else coverage.channels_between(db, since, until)
+    seconds: dict[str, float] = defaultdict(float)
     for gaps in coverage.unwatched(db, channels, since, until).values():
         for start, end, cause in gaps:
-            seconds[cause] += end - start  # type: ignore[assignment]
-    return len(channels) * (until - since), seconds
+            seconds[cause] += end - start
+    return len(channels) * (until - since), dict(sorted(seconds.items(), key=lambda item: -item[1]))
 
 
 async def _export(call: Call, name: str, order: Order) -> web.StreamResponse:

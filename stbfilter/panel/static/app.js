@@ -59,7 +59,7 @@ function showLogin(problem) {
   leavePage();
   stopListening();
   document.title = "Log in · stbfilter";
-  fill(document.body, login(showPanel, problem)).querySelector("input").focus();
+  fill(document.body, login(showPanel, problem)).querySelector("[type=password]").focus();
 }
 
 async function logOut() {

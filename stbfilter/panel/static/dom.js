@@ -39,6 +39,11 @@ export function showList(container, items, { key = JSON.stringify, build, update
   });
 }
 
+/** Shows one element in `container`, and builds it anew only when `state` changes. */
+export function showOne(container, state, build) {
+  showList(container, [state], { build });
+}
+
 const ICONS = {
   channels: "M4 6h16v12H4zM9 21h6M9 2l3 4 3-4",
   filters: "M4 5h16l-6 8v7l-4-2v-5z",

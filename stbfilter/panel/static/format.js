@@ -12,7 +12,9 @@ export const dayName = formatter({ weekday: "short", month: "short", day: "numer
 export const dateTime = (moment) => `${dayName(moment)}, ${time(moment)}`;
 export const number = (value, maximumFractionDigits = 0) =>
   value.toLocaleString(undefined, { maximumFractionDigits });
-export const percent = (share, digits = 0) => `${number(100 * share, digits)}%`;
+/** Only all of it is shown as 100%. */
+export const percent = (share, digits = 0) =>
+  `${number(share < 1 ? Math.min(100 * share, 100 - 10 ** -digits) : 100 * share, digits)}%`;
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const secondsBetween = (start, end) => (new Date(end) - new Date(start)) / 1000;

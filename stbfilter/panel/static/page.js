@@ -82,7 +82,10 @@ export class Page {
       if (this.signal.aborted) return;
       this.change({ ...Object.fromEntries(new FormData(bar)), offset: null, before: null });
     });
-    return bar;
+    // On a phone it starts folded, so that pictures come first.
+    const inUse = [...bar.elements].some((control) => control.value);
+    const open = inUse || !matchMedia("(max-width: 44rem)").matches;
+    return h("details.folding", { open }, h("summary", null, "Search"), bar);
   }
 
   leave() {

@@ -1,7 +1,7 @@
 // The parts that pages are made of.
 
 import { get } from "./api.js";
-import { fill, h, icon, showList } from "./dom.js";
+import { fill, h, icon, showList, showOne } from "./dom.js";
 import { number, sentence } from "./format.js";
 
 const TOAST_MS = 6000;
@@ -63,6 +63,16 @@ export function picture(source, description = "", ...overlays) {
   if (source) image.src = source;
   return h("span.picture", null, icon("picture"), source && image, overlays);
 }
+
+/** The picture at the top of a card, as a button, with badges over it. */
+export function cover(label, action, content, ...badges) {
+  const open = fill(button(label, action, { kind: "cover" }), content);
+  open.ariaLabel = label;
+  return h("div.covered", null, open, h("span.row", null, badges));
+}
+
+export const tile = (title, value, ...notes) =>
+  h("section.panel.tile", null, h("h2.muted", null, title), h("strong", null, value), notes);
 
 export const field = (label, control, hint) =>
   h("label.field", null, h("span", null, label), control, hint && h("small", null, hint));
@@ -178,5 +188,5 @@ export function cursorPager(place, page, next) {
       page.query.before && button("Newest", () => page.change({ before: null })),
       next && button("Older", () => page.change({ before: next }, { remember: true })),
     );
-  showList(place, [[page.query.before, next]], { build });
+  showOne(place, [page.query.before, next], build);
 }

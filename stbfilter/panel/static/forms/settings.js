@@ -14,7 +14,7 @@ const SENSITIVITIES = {
   normal: "Normal",
   loose: "Loose: more false alarms",
 };
-const MATCHES = { copy: "Copies of this picture", similar: "Pictures that look like it" };
+const MATCHES = { copy: "Copies of it", similar: "Look-alikes" };
 
 const numberInput = (name, value, limits) =>
   h("input", { type: "number", name, value, min: 0, step: "any", ...limits });
@@ -42,7 +42,7 @@ export function settingsFields(kind, settings, presets) {
       "div.fields",
       null,
       tick("Filter is on", { name: "enabled", checked: settings.enabled }),
-      tick("Record, not only log", { name: "record", checked: settings.record }),
+      tick("Record matches", { name: "record", checked: settings.record }),
     ),
     h(
       "div.fields",

@@ -1,11 +1,22 @@
 import { address, get, named, send } from "../api.js";
 import { confirmDelete, openDialog } from "../dialogs.js";
-import { fill, h, showList } from "../dom.js";
+import { fill, h, showList, showOne } from "../dom.js";
 import { editChannel, importPlaylist } from "../forms/channel.js";
 import { takeFromChannel } from "../forms/filter.js";
 import { count, dateTime, minute, number, percent, sentence } from "../format.js";
 import { link } from "../page.js";
-import { badge, button, empty, facts, field, heading, pager, picture, select } from "../widgets.js";
+import {
+  badge,
+  button,
+  cover,
+  empty,
+  facts,
+  field,
+  heading,
+  pager,
+  picture,
+  select,
+} from "../widgets.js";
 
 const PAGE_SIZE = 24;
 const STRIP_HOURS = 24;
@@ -44,11 +55,12 @@ export default function channels(page) {
       .join(" · ");
     showList(grid, items, {
       key: (channel) => channel.name,
-      build: () => card(refresh),
+      build: ({ name }) => card(name, refresh),
       update: (element, channel) => element.show(channel),
     });
     const advice = "Add a multicast or HTTP stream by its address, or pick some from a playlist.";
-    if (!all) fill(footer, empty("channels", "No channels yet", advice, actions()));
+    if (!all)
+      showOne(footer, "none", () => empty("channels", "No channels yet", advice, actions()));
     else if (!total) fill(footer, empty("channels", "No channel fits", "Try a wider search."));
     else pager(footer, page, total, PAGE_SIZE);
   }
@@ -63,29 +75,32 @@ const errorCount = ({ errors }) => Object.values(errors).reduce((sum, n) => sum 
 const bitRate = (channel) => `${number(channel.bit_rate_bps / 1e6, 1)} Mbit/s`;
 
 /** A card that stays in place, and whose `show` brings it up to date. */
-function card(refresh) {
+function card(name, refresh) {
   let channel;
   let shotAt = 0;
-  const badges = h("span.row");
-  const cover = h("button.cover", { onclick: () => showDetails(channel, refresh) });
-  const body = h("div.body");
-  const element = h("article.card", null, cover, body);
+  const [screen, badges, body] = [h("span"), h("span.row"), h("div.body")];
+  const top = cover(`Details of ${name}`, () => showDetails(channel, refresh), screen, badges);
+  const element = h("article.card", null, top, body);
   element.show = (latest) => {
     channel = latest;
-    cover.ariaLabel = `Details of ${channel.name}`;
     fill(badges, stateBadge(channel), channel.recording && badge("● Recording", "bad"));
-    const image = cover.querySelector("img.loaded");
+    const image = screen.querySelector("img.loaded");
     if (!channel.has_picture) {
-      fill(cover, picture(null, "", badges));
+      fill(screen, picture());
       shotAt = 0;
-    } else if (Date.now() - shotAt > SNAPSHOT_MS) {
+    } else if (Date.now() - shotAt > SNAPSHOT_MS && (!image || isInView(element))) {
       if (image) image.src = snapshot(channel);
-      else fill(cover, picture(snapshot(channel), "", badges));
+      else fill(screen, picture(snapshot(channel)));
       shotAt = Date.now();
     }
     fill(body, describe(channel));
   };
   return element;
+}
+
+function isInView(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > 0 && top < window.innerHeight;
 }
 
 function describe(channel) {
@@ -111,7 +126,7 @@ function strip(slices) {
   const watched = slices.reduce((sum, slice) => sum + slice.watched, 0) / slices.length;
   const label = `Watched for ${percent(watched)} of the last ${STRIP_HOURS} hours`;
   return h(
-    "div.strip",
+    "div.strip.good",
     { role: "img", "aria-label": label },
     slices.map(({ start, watched: share, cause }) =>
       h(

@@ -6,6 +6,7 @@ import { watch } from "../viewer.js";
 import {
   badge,
   button,
+  cover,
   cursorPager,
   empty,
   field,
@@ -17,7 +18,14 @@ import {
 
 const PAGE_SIZE = 30;
 const SLICES = 60;
-const SPANS = { 1: "Last hour", 6: "Last 6 hours", 24: "Last 24 hours", 168: "Last 7 days" };
+/** By their length in minutes. */
+const SPANS = {
+  5: "Last 5 minutes",
+  60: "Last hour",
+  360: "Last 6 hours",
+  1440: "Last 24 hours",
+  10080: "Last 7 days",
+};
 
 export default function events(page) {
   const toolbar = page.toolbar(
@@ -28,7 +36,7 @@ export default function events(page) {
   );
   const span = select(SPANS, {
     "aria-label": "Length of the timeline",
-    onchange: () => page.change({}),
+    onchange: () => page.change({ span: span.value }),
   });
   const lanes = h("div.lanes");
   const chart = h(
@@ -45,16 +53,13 @@ export default function events(page) {
     const { filter, channel, before, from, to, since, until } = page.query;
     const dates = format.period(from, to);
     const chosen = { filter, channel, since: since || dates.since, until: until || dates.until };
+    const query = { ...chosen, before, limit: PAGE_SIZE };
+    const { items, next } = await get("api/events", query, page.signal);
+    span.value = page.query.span ?? spanThatHolds(items);
     const end = dates.until ?? new Date().toJSON();
-    const start = dates.since ?? new Date(new Date(end) - span.value * 3600e3).toJSON();
-    const [{ items, next }, timeline] = await Promise.all([
-      get("api/events", { ...chosen, before, limit: PAGE_SIZE }, page.signal),
-      get(
-        "api/timeline",
-        { filter, channel, since: start, until: end, slices: SLICES },
-        page.signal,
-      ),
-    ]);
+    const start = dates.since ?? new Date(new Date(end) - span.value * 60e3).toJSON();
+    const period = { filter, channel, since: start, until: end, slices: SLICES };
+    const timeline = await get("api/timeline", period, page.signal);
     const narrowed = Object.values(chosen).some(Boolean);
     download.href = address("api/exports/events", { ...chosen, zone: format.ZONE });
     download.hidden = chart.hidden = !items.length && !narrowed;
@@ -79,6 +84,12 @@ export default function events(page) {
 
   page.keepCurrent(load, ["event", "recording"], 15000);
   return [heading("Events", download), page.problem, toolbar, chart, zoomed, list, footer];
+}
+
+function spanThatHolds(items) {
+  const minutes = items.length ? (Date.now() - new Date(items.at(-1).start)) / 60e3 : 0;
+  const lengths = Object.keys(SPANS);
+  return lengths.find((length) => length > minutes) ?? lengths.at(-1);
 }
 
 const nothing = (narrowed) =>
@@ -121,7 +132,7 @@ function drawLanes({ lanes, counts: all }, start, end, page) {
     ),
   ];
   return [
-    lanes.length > 1 && lane({ channel: "All channels", counts: all }),
+    lanes.length > 1 && lane({ channel: "All", counts: all }),
     lanes.map(lane),
     h("span"),
     h(
@@ -133,7 +144,7 @@ function drawLanes({ lanes, counts: all }, start, end, page) {
 }
 
 /** A row that stays in place while its event grows, and whose `show` brings it up to date. */
-function row({ id, filter }) {
+function row({ filter }) {
   const thumbnail = h("div.aired");
   const example = h(
     "figure.example",
@@ -146,22 +157,21 @@ function row({ id, filter }) {
   let shown = {};
   element.show = (event) => {
     const changed = event.recording_id !== shown.recording_id || event.open !== shown.open;
-    if (changed) fill(thumbnail, cover(event, `api/events/${id}/picture`));
+    if (changed) fill(thumbnail, aired(event));
     if (JSON.stringify(event) !== JSON.stringify(shown)) fill(body, describe(event));
     shown = event;
   };
   return element;
 }
 
-function cover(event, source) {
+function aired(event) {
+  const source = `api/events/${event.id}/picture`;
   if (!event.recording_id) return picture(source, "What aired");
-  const play = button(
+  return cover(
     `Play ${event.filter} on ${event.channel}`,
     () => watch(event.recording_id, event),
-    { kind: "cover" },
+    picture(source, "", h("span.playable", null, icon("play"))),
   );
-  play.ariaLabel = play.textContent;
-  return fill(play, picture(source, "", h("span.playable", null, icon("play"))));
 }
 
 function describe(event) {

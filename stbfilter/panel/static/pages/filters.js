@@ -1,6 +1,6 @@
 import { get, named, send } from "../api.js";
 import { confirmDelete } from "../dialogs.js";
-import { fill, h, showList } from "../dom.js";
+import { fill, h, showList, showOne } from "../dom.js";
 import { editFilter, filtersFromFiles, takeFromChannel } from "../forms/filter.js";
 import { count, dateTime, duration, sentence } from "../format.js";
 import { link } from "../page.js";
@@ -8,6 +8,7 @@ import {
   badge,
   button,
   chooseFiles,
+  cover,
   empty,
   field,
   heading,
@@ -26,7 +27,7 @@ export default function filters(page) {
   ];
   const toolbar = page.toolbar(field("Search", h("input", { type: "search", name: "search" })));
   const hint = h(
-    "p.muted",
+    "p.muted.drop-hint",
     null,
     "Drop pictures or clips anywhere on this page, as many as you like.",
   );
@@ -48,7 +49,7 @@ export default function filters(page) {
     if (total) pager(footer, page, total, PAGE_SIZE);
     else if (page.query.search)
       fill(footer, empty("filters", "No filter fits", "Try a wider search."));
-    else fill(footer, empty("filters", "No filters yet", advice, actions()));
+    else showOne(footer, "none", () => empty("filters", "No filters yet", advice, actions()));
   }
 
   acceptDrops(page.signal);
@@ -93,17 +94,15 @@ async function filesIn(entries) {
 
 function card(filter) {
   const { name } = filter;
-  const badges = h(
-    "span.row",
-    null,
+  const open = cover(
+    `Settings of ${name}`,
+    () => editFilter(filter),
+    picture(!filter.error && named("filter-pictures", name)),
     filter.kind === "clip" && badge(filter.duration_s ? duration(filter.duration_s) : "Clip"),
     filter.error && badge("Failed", "bad"),
     !filter.enabled && badge("Off", "warn"),
     !filter.record && badge("Log only"),
   );
-  const open = button(`Settings of ${name}`, () => editFilter(filter), { kind: "cover" });
-  open.ariaLabel = open.textContent;
-  fill(open, picture(!filter.error && named("filter-pictures", name), "", badges));
   const where = filter.channels?.join(", ") ?? "all channels";
   const summary = `${filter.radius ? "custom" : filter.sensitivity} · ${where}`;
   const seen = filter.last_seen && `Last seen ${dateTime(filter.last_seen)}`;

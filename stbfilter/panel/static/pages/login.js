@@ -15,6 +15,7 @@ export default function login(onDone, problem) {
     problem && notice(problem),
     form(
       { label: "Log in", submit },
+      h("input", { hidden: true, autocomplete: "username", value: "stbfilter" }), // for password managers
       field(
         "Password",
         h("input", {

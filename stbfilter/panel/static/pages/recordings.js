@@ -5,7 +5,7 @@ import { link } from "../page.js";
 import { recordingActions, watch } from "../viewer.js";
 import {
   badge,
-  button,
+  cover,
   cursorPager,
   empty,
   field,
@@ -27,7 +27,8 @@ export default function recordings(page) {
   async function load() {
     const query = { ...page.query, limit: PAGE_SIZE };
     const { items, next } = await get("api/recordings", query, page.signal);
-    showList(grid, items, { build: card });
+    const key = ({ id, open, pinned, filters }) => JSON.stringify([id, open, pinned, filters]);
+    showList(grid, items, { key, build: card });
     if (items.length) cursorPager(footer, page, next);
     else fill(footer, nothing(Object.values(page.query).some(Boolean)));
   }
@@ -48,13 +49,15 @@ const nothing = (narrowed) =>
 
 function card(recording) {
   const length = duration(secondsBetween(recording.start, recording.end));
-  const badges = h("span.row", null, recording.open ? badge("● Recording", "bad") : badge(length));
   const when = dateTime(recording.start);
-  const open = button(`Play ${recording.channel}, ${when}`, () => watch(recording.id), {
-    kind: "cover",
-  });
-  open.ariaLabel = open.textContent;
-  fill(open, picture(`api/recordings/${recording.id}/picture`, "", badges));
+  const open = cover(
+    `Play ${recording.channel}, ${when}`,
+    () => watch(recording.id),
+    picture(`api/recordings/${recording.id}/picture`),
+    recording.open
+      ? badge("● Recording", "bad")
+      : [badge(length), badge(bytes(recording.size_bytes))],
+  );
   return h(
     "article.card",
     null,
@@ -65,12 +68,7 @@ function card(recording) {
       h("h2.clipped", { title: recording.file }, recording.filters.join(", ") || recording.channel),
       h("p.muted.clipped", null, recording.channel),
       h("p.muted", null, when),
-      h(
-        "div.spread.foot",
-        null,
-        h("small", null, bytes(recording.size_bytes)),
-        recordingActions(recording),
-      ),
+      h("div.foot", null, recordingActions(recording)),
     ),
   );
 }

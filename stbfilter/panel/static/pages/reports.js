@@ -1,7 +1,8 @@
 import { address, get } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { count, dayName, duration, isoDate, number, percent, ZONE } from "../format.js";
-import { badge, button, empty, field, heading, nameField, table } from "../widgets.js";
+import { link } from "../page.js";
+import { badge, button, empty, field, heading, nameField, table, tile } from "../widgets.js";
 
 const FIRST_ROWS = 100;
 const MOST_ROWS = 1000;
@@ -37,8 +38,8 @@ export default function reports(page) {
     const query = { ...page.query, zone: ZONE };
     if (!query.first_day || !query.last_day) throw new Error("Choose both dates.");
     const report = await get("api/report", { ...query, limit }, page.signal);
-    for (const link of downloads) {
-      link.href = address("api/exports/report", { ...query, format: link.dataset.format });
+    for (const download of downloads) {
+      download.href = address("api/exports/report", { ...query, format: download.dataset.format });
     }
     const advice = "The receiver had no channels on these days. Add one, or choose other dates.";
     if (!report.rows.length) return fill(content, empty("reports", "Nothing to report", advice));
@@ -46,7 +47,7 @@ export default function reports(page) {
     fill(
       content,
       h("div.grid.small", null, totals(report)),
-      report.days.length > 1 && chart(report.days),
+      report.days.length > 1 && chart(report.days, page.query),
       h("section.panel", null, rows(report.rows)),
       report.more && h("div.pager", null, more),
       h(
@@ -62,22 +63,15 @@ export default function reports(page) {
 }
 
 function totals({ days, channel_time_s: channelTime, not_watched: causes }) {
-  const tile = (title, value, note) =>
-    h(
-      "section.panel.tile",
-      null,
-      h("h2.muted", null, title),
-      h("strong", null, value),
-      h("small", null, note),
-    );
+  const figure = (title, value, note) => tile(title, value, h("small", null, note));
   const total = (key) => sum(days.map((day) => day[key]));
   const lost = sum(Object.values(causes));
   const [mainCause] = Object.keys(causes);
   return [
-    tile("Whole airings", number(total("whole")), "Pictures count as whole"),
-    tile("Partial airings", number(total("partial")), "Only part of the clip aired"),
-    tile("Time on air", duration(total("aired_s")), "Of all airings together"),
-    tile(
+    figure("Whole airings", number(total("whole")), "Pictures count as whole"),
+    figure("Partial airings", number(total("partial")), "Only part of the clip aired"),
+    figure("Time on air", duration(total("aired_s")), "Of all airings together"),
+    figure(
       "Not watched",
       percent(channelTime ? lost / channelTime : 0, 1),
       lost
@@ -87,14 +81,18 @@ function totals({ days, channel_time_s: channelTime, not_watched: causes }) {
   ];
 }
 
-function chart(days) {
+function chart(days, query) {
   const most = Math.max(1, ...days.map(({ whole, partial }) => whole + partial));
   const part = (n, kind) => h(`i.${kind}`, { style: { height: `${(100 * n) / most}%` } });
   const column = ({ day, whole, partial }) => {
     const label = `${dayLabel(day)}: ${count(whole, "whole airing")}, ${number(partial)} partial`;
     return h(
-      "div",
-      { title: label, role: "img", "aria-label": label },
+      "a",
+      {
+        title: label,
+        "aria-label": label,
+        href: link("reports", { ...query, first_day: day, last_day: day }),
+      },
       part(partial, "warn"),
       part(whole, "good"),
     );
@@ -118,16 +116,25 @@ function chart(days) {
 }
 
 function rows(report) {
-  const notWatched = ({ not_watched_s: seconds, causes }) =>
-    seconds
-      ? [badge(duration(seconds), "warn"), " ", h("small", null, Object.keys(causes).join(", "))]
-      : "None";
+  const notWatched = ({ not_watched_s: seconds, causes }) => {
+    if (!seconds) return "None";
+    const longestFirst = Object.entries(causes).sort(([, a], [, b]) => b - a);
+    const title = longestFirst.map(([cause, s]) => `${cause}: ${duration(s)}`).join("\n");
+    const more = longestFirst.length > 1 && `, and ${longestFirst.length - 1} more`;
+    return h(
+      "span",
+      { title },
+      badge(duration(seconds), "warn"),
+      " ",
+      h("small", null, longestFirst[0][0], more),
+    );
+  };
   return table(
     ["Day", "Channel", "Filter", "Whole", "Partial", "On air", "Not watched"],
     report.map((row) => [
       dayLabel(row.day),
       row.channel,
-      row.filter ?? h("small", null, "Nothing aired"),
+      row.filter ?? h("small", null, "No airing seen"),
       number(row.whole),
       number(row.partial),
       duration(row.aired_s),

@@ -1,7 +1,7 @@
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { bytes, count, duration, number, percent } from "../format.js";
-import { facts, heading } from "../widgets.js";
+import { facts, heading, tile } from "../widgets.js";
 
 export default function system(page) {
   const [tiles, details] = [h("div.grid.small"), h("div")];
@@ -13,9 +13,9 @@ export default function system(page) {
       ["Receiver", now.name],
       ["Version", now.version],
       ["Running for", duration(now.uptime_s)],
-      ["Watching", `${count(now.channels, "channel")} for ${count(now.filters, "filter")}`],
+      ["Set up", `${count(now.channels, "channel")} and ${count(now.filters, "filter")}`],
       ["Recordings", `${number(now.recordings)}, taking ${bytes(now.recordings_bytes)}`],
-      ["Recordings folder", now.recordings_folder],
+      ["Folder", now.recordings_folder],
     ]);
     fill(details, h("section.panel", null, about));
   }
@@ -46,7 +46,7 @@ function gauges(now) {
   const cpu = now.cpu_cores / now.machine_cores;
   const memory = now.memory_bytes / now.machine_memory_bytes;
   const disk = now.disk_bytes ? 1 - now.disk_free_bytes / now.disk_bytes : 1;
-  const pressure = (share) => (share > 0.9 ? "bad" : share > 0.75 ? "warn" : "good");
+  const pressure = (share) => (share > 0.95 ? "bad" : share > 0.85 ? "warn" : "good");
   const distances = `${number(now.distances_computed)} computed of ${number(now.distances_exhaustive)}`;
   return [
     gauge(
@@ -91,11 +91,9 @@ function gauges(now) {
 }
 
 const gauge = (title, value, share, tone, note) =>
-  h(
-    "section.panel.tile",
-    null,
-    h("h2.muted", null, title),
-    h("strong", null, value),
+  tile(
+    title,
+    value,
     h(`div.bar.${tone}`, null, h("i", { style: { width: `${100 * Math.min(1, share)}%` } })),
     h("small", null, note),
   );

@@ -1,0 +1,64 @@
+"""Reading an M3U file, so that channels can be picked from it."""
+
+from collections.abc import Sequence
+
+from aiohttp import web
+from pydantic import Field
+
+from stbfilter.config.receiver import ChannelConfig
+from stbfilter.config.values import tidy_name
+from stbfilter.net.playlist import MAX_BYTES, UniqueNames, parse_playlist
+from stbfilter.panel.api.common import BYTES
+from stbfilter.panel.routing import Call, Model, Routes
+
+routes = Routes()
+
+
+class PlaylistQuery(Model):
+    encoding: str = Field("utf-8", pattern=r"^[A-Za-z0-9_-]{1,30}$")
+
+
+class PlaylistEntry(Model):
+    name: str
+    """Differs from the name of every channel, unless the entry is `present`."""
+    url: str
+    group: str
+    program: int | None
+    present: bool
+    """A channel already has this address and programme."""
+
+
+class SkippedLine(Model):
+    line: int
+    reason: str
+
+
+class Playlist(Model):
+    entries: list[PlaylistEntry]
+    skipped: list[SkippedLine]
+
+
+@routes.add("POST", "/api/playlists", consumes=BYTES, returns=Playlist)
+async def read_playlist(call: Call, query: PlaylistQuery) -> web.Response:
+    """List the entries of an M3U file. Nothing is added or joined."""
+    data = await call.request.clone(client_max_size=MAX_BYTES).read()
+    channels = [status.config for status in call.services.control.channels()]
+    body = await call.services.lanes.text.run(_listed, data, query.encoding, channels)
+    return web.Response(body=body, content_type="application/json")
+
+
+def _listed(data: bytes, encoding: str, channels: Sequence[ChannelConfig]) -> bytes:
+    """A job for a worker, JSON and all: there may be 100,000 entries."""
+    playlist = parse_playlist(data, encoding)
+    streams, names = {(channel.url, channel.program) for channel in channels}, UniqueNames()
+    for channel in channels:
+        names.take(channel.name)
+    entries = []
+    for name, url, group, program in playlist.entries:
+        present, name = (url, program) in streams, tidy_name(name).lstrip(".") or "channel"
+        name = name if present else names.take(name)
+        entries.append(
+            PlaylistEntry(name=name, url=url, group=group, program=program, present=present)
+        )
+    skipped = [SkippedLine(**line._asdict()) for line in playlist.skipped]
+    return Playlist(entries=entries, skipped=skipped).model_dump_json().encode()
