@@ -69,7 +69,7 @@ def _plain(path: Path, offered: int) -> str:
     analysed = [name for name, state in states.items() if state == "analysing locally"]
     steady = sum(after[name] - before[name] >= (STEADY_S - 1) * S_FRAMES_PER_S for name in analysed)
     overloaded = list(states.values()).count("overloaded")
-    return f"{steady} channels of {offered} analysed in full, {overloaded} overloaded; {lost} datagrams lost"
+    return f"{steady} of {offered} analysed in full, {overloaded} overloaded; {lost} datagrams lost"
 
 
 def _load(receiver: Receiver, path: Path, channels: int, seconds: float) -> Sender:

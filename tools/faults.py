@@ -95,7 +95,7 @@ def _outage(trial: Trial, cut: Callable[[], None], mend: Callable[[], None]) -> 
     gaps = trial.receiver.query(unwatched, ["tv"], cut_at - 2, time.time())["tv"]
     stored_s = sum(gap.end - gap.start for gap in gaps if gap.cause == "no signal")
     assert abs(stored_s - 15 - back_s) < 3, gaps
-    return f"noticed in {noticed_s:.1f} s, back in {back_s:.1f} s, {stored_s:.1f} s stored as unwatched"
+    return f"seen in {noticed_s:.1f} s, back in {back_s:.1f} s, {stored_s:.1f} s marked unwatched"
 
 
 def pid_change(trial: Trial) -> str:

@@ -7,6 +7,8 @@ from tests.support import footage
 from tests.support.receiver import Receiver
 
 ADVERT, CARD = 11, 12
+REPORT_KERNELS = {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
+"""numba then prints a line with "[cache]" for each kernel that it loads or compiles."""
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +44,7 @@ def receiver_in(tmp_path_factory, media):
             for name, one in channels.items()
         ]
         receiver = Receiver(folder, **{"channels": listed, "filters": media.filters, **settings})
-        receiver.environment["CACHE_DIRECTORY"] = str(cache)
+        receiver.environment = {"CACHE_DIRECTORY": str(cache), **REPORT_KERNELS}
         return receiver
 
     return make

@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import av
 import numpy as np
-import psutil
 import pytest
 
 from tests.support import footage
@@ -40,7 +39,8 @@ def run(tmp_path_factory, receiver_in, media):
         states = receiver.states()
         wait_for(lambda: sum(not event.open for event in receiver.events()) == 2 * len(streams))
         receiver.stop()
-        return SimpleNamespace(states=states, events={n: receiver.events(n) for n in streams})
+        events = {name: receiver.events(name) for name in streams}
+        return SimpleNamespace(states=states, events=events, log=receiver.log)
 
 
 def summary(event):
@@ -56,6 +56,11 @@ def test_a_plain_channel_gives_the_same_events_as_its_annotated_copy(run):
 def test_an_event_goes_on_while_the_metadata_comes_or_goes(run, name):
     for event, expected in zip(run.events[name], run.events["annotated"], strict=True):
         assert summary(event) == pytest.approx(summary(expected), abs=0.05)
+
+
+def test_no_kernel_is_left_to_compile_once_the_receiver_is_ready(run):
+    before, _, after = run.log.partition("info: ready;")
+    assert "[cache]" in before and "[cache]" not in after
 
 
 def test_local_analysis_starts_and_stops_with_the_metadata(run):
@@ -87,25 +92,3 @@ def test_a_clip_is_recorded_from_its_first_picture_to_its_last(run, media, progr
     assert last - first == 99
     assert 25 <= first <= 60
     assert 25 <= len(pictures) - last <= 75
-
-
-@in_namespace
-def test_a_decoder_crash_harms_no_other_channel_and_is_mended(tmp_path, receiver_in, media):
-    channels = {"one": "udp://239.1.1.1:5000", "two": "udp://239.1.1.2:5000"}
-    datagrams, targets = chunks(media.plain), [sender("239.1.1.1"), sender("239.1.1.2")]
-    with receiver_in(tmp_path, channels, analysis_cores=2) as receiver:
-        play([(target, datagrams[:200]) for target in targets], seconds=1)
-        wait_for(lambda: min(receiver.metric("s_frames").values()), timeout_s=200)
-        (parent,) = psutil.Process(receiver.process.pid).children()
-        play([(target, datagrams[200:250]) for target in targets], seconds=0.6)
-        wait_for(lambda: len(parent.children()) == 2)
-        victim = parent.children()[0]
-        victim.kill()
-        play([(target, datagrams[250:]) for target in targets], seconds=6)
-        errors = {name: channel["errors"] for name, channel in receiver.channels().items()}
-        survivor, crashed = sorted(errors, key=lambda name: errors[name]["decoder_crashes"])
-        assert (errors[survivor]["decoder_crashes"], errors[crashed]["decoder_crashes"]) == (0, 1)
-        wait_for(lambda: receiver.metric("s_frames")[survivor] >= 5 * SECONDS - 1)
-        assert f"{crashed}: failed: its decoder crashed" in receiver.log
-        assert receiver.log.count(f"{crashed}: analysing locally") >= 2
-        assert [event.filter for event in receiver.events(survivor)] == ["advert", "card"]

@@ -80,7 +80,7 @@ class Receiver:
         environment = os.environ | self.environment | {"NOTIFY_SOCKET": f"@{name}"}
         with (self.folder / "log").open("ab") as log:
             self._log_start = log.tell()
-            self.process = subprocess.Popen(self.command, stderr=log, env=environment)
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=environment)
 
     def start(self):
         """Returns the seconds that it took to be ready."""
