@@ -19,17 +19,18 @@ from stbfilter.descriptors.catalog import S_FRAMES_PER_S, Picture
 from stbfilter.media.decoding import Decoder
 from stbfilter.media.frames import Converter
 from stbfilter.media.units import UnitCutter
+from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
+from stbfilter.ts.psi import H264, HEVC, MPEG1_VIDEO, MPEG2_VIDEO, VIDEO_CODECS
 
-CODECS = {0x01: "mpeg2video", 0x02: "mpeg2video", 0x1B: "h264", 0x24: "hevc"}
+CODECS = {kind: VIDEO_CODECS[kind] for kind in (MPEG1_VIDEO, MPEG2_VIDEO, H264, HEVC)}
 """FFmpeg's decoder for each stream_type that can be analysed."""
 
 # B pictures are not deblocked. Doing without it in the others would let errors build up over a GOP.
 SHORTCUTS = {"h264": {"skip_loop_filter": "bidir"}}
 
-_PTS_HZ, _PTS_MODULUS = 90_000, 1 << 33
-CELL_TICKS = _PTS_HZ // S_FRAMES_PER_S
+CELL_TICKS = PTS_HZ // S_FRAMES_PER_S
 _OPEN_CELLS = 5  # pictures are not reordered by more than this
-_MAX_FIELD_TICKS = _PTS_HZ // 40
+_MAX_FIELD_TICKS = PTS_HZ // 40
 _STAMPED_RUN = 50
 _REMEMBERED_UNITS = 128
 _HEVC_SLICE = re.compile(rb"\x00\x00\x01[\x00-\x3f](.)", re.DOTALL)
@@ -88,8 +89,8 @@ class Sampler:
         if frame.pts is not None:
             self._pts = frame.pts
         elif self._pts is not None:
-            self._pts += _PTS_HZ / float(self._context.framerate or 25)
-        return None if self._pts is None else round(self._pts) % _PTS_MODULUS
+            self._pts += PTS_HZ / float(self._context.framerate or 25)
+        return None if self._pts is None else round(self._pts) % PTS_WRAP
 
     def _is_whole(self, frame: av.VideoFrame) -> bool:
         """False for pictures predicted from ones that came before we joined the stream."""
@@ -140,7 +141,7 @@ class _Needs:
         second = (
             self._fields_apart
             and first is not None
-            and (pts is None or (pts - first) % _PTS_MODULUS <= _MAX_FIELD_TICKS)
+            and (pts is None or (pts - first) % PTS_WRAP <= _MAX_FIELD_TICKS)
         )
         if not second:
             self._first_field_pts = pts
