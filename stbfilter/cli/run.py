@@ -6,16 +6,11 @@ from pathlib import Path
 
 import click
 
+from stbfilter.cli.options import config_file
+
 
 @click.command("run")
-@click.option(
-    "--config",
-    "path",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="The receiver's configuration.",
-)
+@config_file
 def command(path: Path) -> None:
     """Watch the channels, record what matches, and serve the panel.
 

@@ -25,7 +25,6 @@ _SWITCH_INTERVAL_S = 0.0002
 
 def run(path: Path, config: Config) -> None:
     """Receive until SIGTERM or SIGINT. SIGHUP reads the file again, and may have been blocked."""
-    sys.setswitchinterval(_SWITCH_INTERVAL_S)
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     uvloop.run(_serve(path, config))
@@ -43,6 +42,7 @@ async def _serve(path: Path, config: Config) -> None:
             loop.add_signal_handler(number, stop.set)
         gc.freeze()  # A full collection of all that was imported would hold up reception.
         gc.enable()
+        sys.setswitchinterval(_SWITCH_INTERVAL_S)
         _report_ready(daemon)
         async with asyncio.TaskGroup() as group:
             duties = [systemd.feed_watchdog(), _reload_on(hang_up, path, daemon), daemon.failure()]

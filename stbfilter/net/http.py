@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 import aiohttp
+from aiohttp.http import HttpProcessingError
 
 from stbfilter.errors import StbfilterError
 from stbfilter.net.address import HttpAddress, redact
@@ -17,6 +18,7 @@ _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=10, sock_read=15)
 _PERIOD_S = 0.1
 _BUFFER_BYTES = 2 << 20
 _STEADY_S = 10
+_BREAKS = StbfilterError, aiohttp.ClientError, HttpProcessingError, OSError, ValueError
 
 _REMEDIES = {
     401: "put the user and password in the address; the server must accept Basic authentication",
@@ -40,7 +42,7 @@ async def follow_stream(
             try:
                 await _read(session, address, on_bytes)
                 on_break("the server ended the stream")
-            except (StbfilterError, aiohttp.ClientError, OSError, ValueError) as error:
+            except _BREAKS as error:
                 on_break(_explain(error))
             if time.monotonic() - started_s > _STEADY_S:
                 waits = backoff_s(0.5, 30)

@@ -1,5 +1,6 @@
 """The whole daemon beside DVBlast: CPU, memory and start-up with 50 channels and 1,100 filters."""
 
+import compileall
 import contextlib
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from tests.support.namespace import run_in_namespace
-from tools.bench.row import Row
+from tools.bench.row import ROOT, Row
 from tools.load import material
 from tools.load.sender import DATAGRAMS_PER_S, PORT, Sender, group
 from tools.load.watching import cpu_s, family, lost_datagrams, receiving
@@ -73,6 +74,7 @@ def _cores(processes: list, seconds: float) -> float:
 
 
 def _start_up() -> Row:
+    compileall.compile_dir(ROOT / "stbfilter", quiet=1)  # as pip does on installing
     ours, theirs = [], []
     with receiving(1, clips=1) as receiver:
         for _ in range(3):
