@@ -5,11 +5,13 @@ from pathlib import Path
 
 import click
 
+from stbfilter.cli.options import config_file
+
 
 @click.command()
-@click.option("--config", "config_path", type=Path, required=True, metavar="FILE")
+@config_file
 @click.option("--ask", is_flag=True, help="Type a password of your own, or pipe one in.")
-def command(config_path: Path, ask: bool) -> None:
+def command(path: Path, ask: bool) -> None:
     """Give the control panel a new password, and print it.
 
     It holds at once, and logs every browser out. Tokens stay valid.
@@ -18,7 +20,7 @@ def command(config_path: Path, ask: bool) -> None:
     from stbfilter.config.receiver import Config
     from stbfilter.storage.credentials import Credentials, generate_password
 
-    credentials = Credentials(load(config_path, Config).state_dir)
+    credentials = Credentials(load(path, Config).state_dir)
     password = _typed() if ask else generate_password()
     credentials.set_password(password)
     if not ask:

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
 
@@ -29,6 +30,8 @@ class Pictures:
         self._control, self._lane = control, lane
         self._cache = FileCache(control.config.cache_dir / "pictures", MAX_CACHE_BYTES)
         self._snapshots: dict[str, tuple[float, bytes]] = {}
+        # Examples may be on a network share, and a dead one must not take every thread.
+        self._example_thread = ThreadPoolExecutor(1, "panel-examples")
 
     async def snapshot(self, channel: str) -> bytes:
         async with self._lane.turn():
@@ -46,7 +49,7 @@ class Pictures:
 
     async def of_example(self, path: Path, kind: Kind, view: Literal["whole", "analysed"]) -> bytes:
         try:
-            status = await asyncio.to_thread(path.stat)
+            status = await asyncio.wrap_future(self._example_thread.submit(path.stat))
         except OSError as error:
             raise Refusal(404, f"the example cannot be read: {error.strerror}") from None
         key = (path.name, status.st_size, status.st_mtime_ns, view)

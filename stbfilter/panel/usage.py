@@ -11,7 +11,7 @@ from typing import NamedTuple
 import psutil
 
 _MIN_PERIOD_S = 1.0
-_DISK_PATIENCE_S = 1.0
+_DISK_PATIENCE_S = 3.0
 
 
 class Load(NamedTuple):
@@ -42,12 +42,20 @@ class Usage:
             return self._load
 
     async def disk(self, folder: Path) -> Disk | None:
-        """None if the disk does not answer. A stalled one ties up a single thread."""
+        """None if the folder is missing or does not answer."""
+        query = await self._ask_disk(folder)
+        return query.result() if query.done() else None
+
+    async def is_stalled(self, folder: Path) -> bool:
+        return not (await self._ask_disk(folder)).done()
+
+    async def _ask_disk(self, folder: Path) -> asyncio.Future[Disk | None]:
+        """However many ask, a stalled disk ties up a single thread."""
         if self._disk_query is None or self._disk_query.done():
             self._disk_query = asyncio.ensure_future(asyncio.to_thread(_disk, folder))
         query = self._disk_query
         await asyncio.wait([query], timeout=_DISK_PATIENCE_S)
-        return query.result() if query.done() else None
+        return query
 
     def _sample(self) -> Load:
         daemon = psutil.Process()

@@ -98,6 +98,7 @@ async def change_recording(call: Call, id: RowId, body: RecordingChanges) -> Rec
 @routes.add("DELETE", "/api/recordings/{id}")
 async def delete_recording(call: Call, id: RowId) -> None:
     """Delete a recording's file. Its events stay."""
+    await _require_disk(call)
     try:
         await call.services.database.run(stored.delete_recording, await find_recording(call, id))
     except StbfilterError as error:
@@ -146,8 +147,15 @@ async def find_recording(call: Call, recording_id: int) -> stored.Recording:
     raise Refusal(404, "there is no such recording: it may have been deleted")
 
 
+async def _require_disk(call: Call) -> None:
+    """A thread that touches a dead network share does not come back."""
+    if await call.services.usage.is_stalled(call.services.control.config.recordings_dir):
+        raise Refusal(503, "the recordings' disk does not answer: check it, and try again")
+
+
 async def _file(call: Call, recording_id: int) -> Path:
     path = Path((await find_recording(call, recording_id)).path)
+    await _require_disk(call)
     if not await asyncio.to_thread(path.is_file):
         raise Refusal(404, f"{path} is missing: it was moved, or its disk is not mounted")
     return path

@@ -56,7 +56,9 @@ export default function events(page) {
     const query = { ...chosen, before, limit: PAGE_SIZE };
     const { items, next } = await get("api/events", query, page.signal);
     span.value = page.query.span ?? spanThatHolds(items);
-    const end = dates.until ?? new Date().toJSON();
+    // Whole slices keep the marks still from one refresh to the next.
+    const sliceMs = (span.value * 60e3) / SLICES;
+    const end = dates.until ?? new Date(Math.ceil(Date.now() / sliceMs) * sliceMs).toJSON();
     const start = dates.since ?? new Date(new Date(end) - span.value * 60e3).toJSON();
     const period = { filter, channel, since: start, until: end, slices: SLICES };
     const timeline = await get("api/timeline", period, page.signal);
@@ -185,7 +187,7 @@ function describe(event) {
       "p.row",
       null,
       event.open && badge("● On air", "bad"),
-      event.whole && badge("Whole", "good"),
+      event.whole && !event.open && badge("Whole", "good"),
       partial && badge(`Partial, ${format.percent(event.coverage)}`, "warn"),
       badge(`Score ${format.percent(event.score)}`),
       !event.recording_id && !event.open && badge("No video"),
