@@ -1,6 +1,7 @@
 """The daemon as a process: signals, systemd and the interpreter's settings."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import resource
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 # Each kernel gives up the GIL, and would wait the default 5 ms for it behind a busy thread.
 _SWITCH_INTERVAL_S = 0.0002
+_TRIM_S = 15
 
 
 def run(path: Path, config: Config) -> None:
@@ -46,7 +48,7 @@ async def _serve(path: Path, config: Config) -> None:
         _report_ready(daemon)
         async with asyncio.TaskGroup() as group:
             duties = [systemd.feed_watchdog(), _reload_on(hang_up, path, daemon), daemon.failure()]
-            tasks = [group.create_task(duty) for duty in duties]
+            tasks = [group.create_task(duty) for duty in (*duties, _return_free_memory())]
             await stop.wait()
             systemd.notify("STOPPING=1")
             for task in tasks:
@@ -68,6 +70,14 @@ async def _reload_on(hang_up: asyncio.Event, path: Path, daemon: Daemon) -> None
             await daemon.reload(config)
         daemon.announce(Change("alarm"))
         _report_ready(daemon)
+
+
+async def _return_free_memory() -> None:
+    """glibc would keep for ever the most that indexing or a burst of recording once took."""
+    trim = ctypes.CDLL(None).malloc_trim
+    while True:
+        trim(0)
+        await asyncio.sleep(_TRIM_S)
 
 
 def _report_ready(daemon: Daemon) -> None:

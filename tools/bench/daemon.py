@@ -6,9 +6,10 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from tests.support.namespace import run_in_namespace
+from tests.support.receiver import Receiver
 from tools.bench.row import ROOT, Row
 from tools.load import material
 from tools.load.sender import DATAGRAMS_PER_S, PORT, Sender, group
@@ -31,9 +32,9 @@ def _under_load(path: Path) -> list[Row]:
         sender = Sender(path, CHANNELS, FILLING_S + MEASURED_S + 0.5)
         time.sleep(FILLING_S)
         processes = family(receiver.process)
-        ours = _cores(processes, MEASURED_S)
-        memory_mb = sum(process.memory_info().rss for process in processes) / 1e6
-        look_back_mb = receiver.api("system")["look_back_bytes"] / 1e6
+        samples = [(_cores(processes, MEASURED_S / 3), _memory(receiver)) for _ in range(3)]
+        ours = fmean(cores for cores, _ in samples)
+        beyond_mb, look_back_mb = max(memory for _, memory in samples)
         pace = sender.wait()
         lost, events = lost_datagrams(receiver, sender), len(receiver.events())
         receiver.stop()
@@ -41,7 +42,7 @@ def _under_load(path: Path) -> list[Row]:
     print(
         f"sender at {pace:.1%} of its rate; {lost} of {CHANNELS * sender.rounds:,} datagrams lost; "
         f"{events} events; {ours / CHANNELS / DATAGRAMS_PER_S * 1e6:.2f} us a datagram; "
-        f"{memory_mb:.0f} MB resident, of which look-back {look_back_mb:.0f} MB",
+        f"look-back {look_back_mb:.0f} MB",
         file=sys.stderr,
     )
     if lost or pace < 0.98:
@@ -49,8 +50,15 @@ def _under_load(path: Path) -> list[Row]:
     work = f"the daemon: {CHANNELS} channels of 8 Mbit/s, 1,000 pictures, 100 clips"
     return [
         Row(work, "DVBlast, only receiving", "cores", ours, theirs, 0.25),
-        Row("its memory beyond the look-back", "the goal", "MB", memory_mb - look_back_mb, 350, 1),
+        Row("its memory beyond the look-back", "the goal", "MB", beyond_mb, 350, 1),
     ]
+
+
+def _memory(receiver: Receiver) -> tuple[float, float]:
+    """Resident megabytes beyond the look-back, and those of the look-back."""
+    resident = sum(process.memory_info().rss for process in family(receiver.process))
+    look_back = receiver.api("system")["look_back_bytes"]
+    return (resident - look_back) / 1e6, look_back / 1e6
 
 
 def _dvblast_cores(path: Path) -> float:
