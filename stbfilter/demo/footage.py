@@ -15,9 +15,9 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 Colour = tuple[int, int, int]
 
 _HEIGHT, _VIEW = 360, 640  # scenes are painted at this size, and scaled to the one asked for
-_PANORAMA = (
-    3 * _VIEW
-)  # a layer repeats after this width; the layers' speeds differ, so no view does
+# A layer repeats after this width. The layers' speeds differ, so no view does.
+_PANORAMA = 3 * _VIEW
+_RATE_HZ = 48_000
 
 
 class Scene:
@@ -152,16 +152,18 @@ def write_video(
         options["x265-params"] = "log-level=none:pools=none"
     with av.open(f"file:{path}", "w", container_options=mux_options or {}) as container:
         video = cast(VideoStream, container.add_stream(codec, fps, options | (codec_options or {})))
-        audio = container.add_stream("mp2", 48000, layout="mono", bit_rate=64000) if sound else None
+        audio = (
+            container.add_stream("mp2", _RATE_HZ, layout="mono", bit_rate=64000) if sound else None
+        )
         samples = 0
         for index, rgb in enumerate(frames):
             if index == 0:
-                video.height, video.width = rgb.shape[:2]
+                video.codec_context.height, video.codec_context.width = rgb.shape[:2]
             frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
             frame.pts = index
             container.mux(video.encode(frame))
-            while audio and samples < (index + 1) / fps * audio.rate:
-                container.mux(audio.encode(tone := _tone(samples, audio.rate)))
+            while audio and samples < (index + 1) / fps * _RATE_HZ:
+                container.mux(audio.encode(tone := _tone(samples)))
                 samples += tone.samples
         container.mux(video.encode(None))
         if audio:
@@ -169,8 +171,8 @@ def write_video(
     return path
 
 
-def _tone(start: int, rate_hz: int) -> av.AudioFrame:
-    wave = 300 * np.sin(np.arange(start, start + 1152) * 2 * math.pi * 220 / rate_hz)
+def _tone(start: int) -> av.AudioFrame:
+    wave = 300 * np.sin(np.arange(start, start + 1152) * 2 * math.pi * 220 / _RATE_HZ)
     frame = av.AudioFrame.from_ndarray(wave.astype(np.int16)[None], "s16", "mono")
-    frame.sample_rate, frame.pts = rate_hz, start
+    frame.sample_rate, frame.pts = _RATE_HZ, start
     return frame

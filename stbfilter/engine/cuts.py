@@ -21,8 +21,6 @@ _SPLIT_PATIENCE_S = 30  # for a random-access picture
 class Padding(NamedTuple):
     before_s: float
     after_s: float
-    min_length_s: float = 0.0
-    """Record at least this long from the start of the event."""
 
 
 @dataclass(frozen=True)
@@ -94,8 +92,7 @@ class Cutter:
             take = self._take_for(sighting, padding)
         if take is None:
             return None
-        _, after_s, min_length_s = padding or Padding(0, 0)
-        end_s = max(sighting.end_s + after_s, sighting.start_s + min_length_s)
+        end_s = sighting.end_s + (padding.after_s if padding else 0)
         take.until_s = max(take.until_s, end_s + SOUND_LAG_S)
         if sighting.final:
             take.open_events.discard(sighting.key)

@@ -1,9 +1,7 @@
 """The one conversion from a decoded frame to a Picture, for broadcasts and examples alike."""
 
-from fractions import Fraction
-
 import numpy as np
-from av import VideoFrame
+from av import AVRational, VideoFrame
 from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
@@ -32,7 +30,7 @@ class Converter:
     def __init__(self) -> None:
         self._scaler = VideoReformatter()
 
-    def picture(self, frame: VideoFrame, pixel_aspect: Fraction | None = None) -> Picture:
+    def picture(self, frame: VideoFrame, pixel_aspect: AVRational | None = None) -> Picture:
         """The frame as a viewer sees it: upright, in standard range and BT.709 colours."""
         aspect = frame.width * float(pixel_aspect or 1) / frame.height
         turned, row_step, column_step = _orientation(frame)

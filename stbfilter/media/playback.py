@@ -8,6 +8,7 @@ from itertools import chain, groupby
 from pathlib import Path
 
 import av
+import av.filter
 import numpy as np
 from av.audio.stream import AudioStream
 from av.container import OutputContainer
@@ -41,7 +42,7 @@ def convert_segment(recording: Recording, index: int) -> bytes:
     flags = {"movflags": "empty_moov+default_base_moof+frag_custom+skip_trailer"}
     with av.open(data, "w", "mp4", container_options=flags) as output:
         audio = output.add_stream("aac", SAMPLE_RATE_HZ, {"aac_coder": "fast"}, layout="stereo")
-        audio.bit_rate = 128_000
+        audio.codec_context.bit_rate = 128_000
         _write_video(output, recording, start_s, length_s, sound)
         _write_sound(output, audio, sound)
     return data.getvalue()
@@ -105,7 +106,7 @@ def _write_video(
     def pictures() -> Iterator[Shown]:
         run_up_s = _RUN_UP / SAMPLE_RATE_HZ
         for excerpt in recording.excerpts(start_s, start_s + length_s + run_up_s):
-            source_rates_hz.append(round(excerpt.video.guessed_rate or 25))
+            source_rates_hz.append(round(float(excerpt.video.guessed_rate or 25)))
             if sound is not None:
                 excerpt.mix_into(sound, start_s - run_up_s)
             yield from (shown for shown in excerpt.pictures() if shown.time_s > start_s - 0.1)
@@ -113,8 +114,8 @@ def _write_video(
     shown = pictures()
     first = next(shown, None) or _black(start_s)
     rate_hz = 30 if source_rates_hz and source_rates_hz[0] % 25 else 25
-    video = _add_video(output, display_size(first), rate_hz)
-    frames = as_displayed(chain([first], shown), (video.width, video.height))
+    size = display_size(first)
+    video, frames = _add_video(output, size, rate_hz), as_displayed(chain([first], shown), size)
     ticks_ms = [1000 * (start_s + n / rate_hz) for n in range(math.ceil(length_s * rate_hz - 1e-6))]
     for number, frame in enumerate(_at_ticks(frames, ticks_ms, 500 / rate_hz)):
         frame.pts, frame.time_base = number, Fraction(1, rate_hz)
@@ -138,14 +139,14 @@ def _at_ticks(
 
 def _black(time_s: float) -> Shown:
     frame = av.VideoFrame.from_ndarray(np.zeros((180, 320, 3), np.uint8), format="rgb24")
-    return Shown(time_s, frame, Fraction(1))
+    return Shown(time_s, frame, av.AVRational(1))
 
 
 def _add_video(output: OutputContainer, size: tuple[int, int], rate_hz: int) -> VideoStream:
     options = {"preset": "ultrafast", "crf": "25", "maxrate": "4M", "bufsize": "4M"}
     video = output.add_stream("libx264", rate_hz, options)
     assert isinstance(video, VideoStream)
-    video.width, video.height = size
+    video.codec_context.width, video.codec_context.height = size
     video.codec_context.thread_count = 1
     video.codec_context.colorspace = _BT709
     return video

@@ -4,7 +4,6 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -29,7 +28,7 @@ _MAX_DRIFT_SAMPLES = SAMPLE_RATE_HZ // 50
 class Shown(NamedTuple):
     time_s: float
     frame: av.VideoFrame
-    pixel_aspect: Fraction
+    pixel_aspect: av.AVRational
 
 
 class Excerpt(NamedTuple):
@@ -46,7 +45,7 @@ class Excerpt(NamedTuple):
         decoder.options = dict(DECODER_OPTIONS)
         decoder.thread_count, decoder.thread_type = 2, "AUTO"
         for time_s, frame in self._decoded(self.video):
-            yield Shown(time_s, frame, decoder.sample_aspect_ratio or Fraction(1))
+            yield Shown(time_s, frame, decoder.sample_aspect_ratio or av.AVRational(1))
 
     def mix_into(self, stereo: np.ndarray, start_s: float) -> None:
         """Write the sound into float32 samples, shaped (2, n), that begin at `start_s`."""
@@ -109,9 +108,7 @@ class Recording:
     def _open(self, run: Run) -> Iterator[InputContainer | None]:
         with open_regular(self._path) as file:
             try:
-                container = av.open(
-                    _Window(file, run), "r", "mpegts", DECODER_OPTIONS, metadata_errors="replace"
-                )
+                container = av.open(_Window(file, run), "r", "mpegts", DECODER_OPTIONS)
             except av.FFmpegError:
                 yield None
                 return
@@ -124,7 +121,8 @@ def _excerpt(container: InputContainer, run: Run, start_s: float, end_s: float) 
     if not videos:
         return None
     video = videos[0]
-    audio = next((s for s in container.streams.audio if s.codec_context and s.rate), None)
+    sounds = (s for s in container.streams.audio if s.codec_context and s.codec_context.rate)
+    audio = next(sounds, None)
     offset_s = run.start_s - (video.start_time or 0) / 90_000
     first, last = (round((time_s - offset_s) * 90_000) for time_s in (start_s, end_s))
     for look_back_s in _LOOK_BACK_S:

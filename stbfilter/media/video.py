@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -39,7 +38,7 @@ class VideoInfo(NamedTuple):
 class _Timed(NamedTuple):
     time_s: float
     frame: av.VideoFrame
-    pixel_aspect: Fraction | None
+    pixel_aspect: av.AVRational
 
 
 def open_regular(path: Path | str) -> BinaryIO:
@@ -59,11 +58,7 @@ def open_video(path: Path | str) -> Iterator[tuple[InputContainer, VideoStream]]
     with open_regular(path) as file:
         try:
             container = av.open(
-                file,
-                "r",
-                options=DECODER_OPTIONS,
-                container_options=_NO_OTHER_INPUT,
-                metadata_errors="replace",
+                file, "r", options=DECODER_OPTIONS, container_options=_NO_OTHER_INPUT
             )
         except (av.FFmpegError, OSError) as error:
             raise StbfilterError(
@@ -81,9 +76,9 @@ def probe(path: Path | str) -> VideoInfo:
         elif container.duration:
             duration_s = container.duration / av.time_base
         rate_hz = float(stream.guessed_rate) if stream.guessed_rate else None
-        codec = stream.codec_context.name
+        codec = stream.codec_context
         return VideoInfo(
-            duration_s, stream.width, stream.height, rate_hz, codec, container.format.name
+            duration_s, codec.width, codec.height, rate_hz, codec.name, container.format.name
         )
 
 
@@ -107,6 +102,10 @@ def read_pictures(path: Path | str, rate_hz: float) -> Iterator[tuple[float, Pic
         )
 
 
+def clock_may_jump(container: InputContainer) -> bool:
+    return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
+
+
 def _main_stream(container: InputContainer, path: Path | str) -> VideoStream:
     streams = [
         stream
@@ -117,11 +116,10 @@ def _main_stream(container: InputContainer, path: Path | str) -> VideoStream:
     ]
     if not streams:
         raise StbfilterError(f"{path} holds no video in a known format; check that it plays")
-    stream = max(streams, key=lambda stream: stream.width * stream.height)
-    if stream.width * stream.height > MAX_FRAME_PIXELS:
-        raise StbfilterError(
-            f"{path} is {stream.width}x{stream.height}, which is larger than 8K; scale it down"
-        )
+    stream = max(streams, key=lambda each: each.codec_context.width * each.codec_context.height)
+    width, height = stream.codec_context.width, stream.codec_context.height
+    if width * height > MAX_FRAME_PIXELS:
+        raise StbfilterError(f"{path} is {width}x{height}, which is larger than 8K; scale it down")
     return stream
 
 
@@ -147,7 +145,7 @@ def _timed_frames(container: InputContainer, stream: VideoStream) -> Iterator[_T
     # The container's pixel shape overrides the codec's, which may change along a broadcast.
     stated = stream.sample_aspect_ratio
     override = stated if stated != decoder.sample_aspect_ratio else None
-    may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)  # type: ignore[operator]
+    may_jump = clock_may_jump(container)
     stamped_in_decoding_order = container.format.name == "avi"
     unit_s = float(stream.time_base or 0)
     period_s = 1 / float(stream.guessed_rate or 25)

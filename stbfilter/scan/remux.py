@@ -13,7 +13,7 @@ from av.video.stream import VideoStream
 
 from stbfilter.engine.cuts import SOUND_LAG_S
 from stbfilter.errors import StbfilterError
-from stbfilter.media.video import open_video
+from stbfilter.media.video import clock_may_jump, open_video
 from stbfilter.scan.hit import Staging
 from stbfilter.ts.clock import PTS_HZ, Timeline
 
@@ -83,7 +83,7 @@ class _Copy:
             self.write(packet, shift_s)
 
     def write(self, packet: av.Packet, shift_s: float) -> None:
-        index = packet.stream.index
+        index = packet.stream_index
         if index not in self._streams or packet.pts is None or packet.dts is None:
             return
         shift = round((shift_s - self._origin_s) / packet.time_base)
@@ -116,8 +116,9 @@ def _layout(path: Path, source: InputContainer, video: VideoStream) -> tuple[str
 
 def _add_stream(output: OutputContainer, source: Stream) -> Stream:
     stream = output.add_stream_from_template(source, opaque=True)
-    if source.codec_context.name == "rawvideo":  # only its tag tells the pixel format
-        stream.codec_context.codec_tag = source.codec_context.codec_tag
+    old, new = source.codec_context, stream.codec_context
+    if old and new and old.name == "rawvideo":  # only its tag tells the pixel format
+        new.codec_tag = old.codec_tag
     return stream
 
 
@@ -136,8 +137,7 @@ def _timed_packets(
     container: InputContainer, video: VideoStream
 ) -> Iterator[tuple[av.Packet, float, float]]:
     """Each packet, the time of the latest picture, and what to add to a stamp to get its time."""
-    may_jump = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
-    timeline = Timeline() if may_jump else None
+    timeline = Timeline() if clock_may_jump(container) else None
     shift_s, time_s = -float((video.start_time or 0) * (video.time_base or 0)), 0.0
     following: dict[int, int] = {}
     with suppress(av.FFmpegError, IndexError):  # a damaged file is copied as far as it reads
@@ -157,7 +157,7 @@ def _timed_packets(
 
 def _complete_stamps(packet: av.Packet, following: dict[int, int]) -> None:
     """AVI has no PTS, Matroska no DTS for its first pictures, and a raw stream has neither."""
-    index = packet.stream.index
+    index = packet.stream_index
     if packet.dts is None:
         lead = _MAX_REORDER * (packet.duration or 1)
         packet.dts = following.get(index, 0 if packet.pts is None else packet.pts - lead)

@@ -67,9 +67,8 @@ def test_a_filter_without_padding_is_only_logged():
     assert (receiver.files, receiver.reports[0].cut) == ({}, None)
 
 
-@pytest.mark.parametrize("padding", [(0, 298), (0, 0, 300)])
-def test_a_long_recording_is_split_without_loss_or_growth_of_the_ring(padding):
-    receiver, broadcast = recorder(120, _1=padding), Broadcast(pts=0)
+def test_a_long_recording_is_split_without_loss_or_growth_of_the_ring():
+    receiver, broadcast = recorder(120, _1=(0, 298)), Broadcast(pts=0)
     receiver.play(broadcast.pictures((0, 5), (1, 2), (0, 200)))
     assert len(receiver.channel.programme.pictures) < 20 * 5
     receiver.play(broadcast.pictures((1, 1), (0, 320)))

@@ -1,4 +1,5 @@
 import subprocess
+from itertools import groupby
 
 import av
 import pytest
@@ -10,6 +11,7 @@ from stbfilter.errors import StbfilterError
 from stbfilter.filtering.measure import preset
 from stbfilter.headend.channel import annotate_file
 from stbfilter.media.examples import load_clip, load_picture
+from stbfilter.media.sampler import CELL_TICKS
 from stbfilter.scan.hit import Staging
 from stbfilter.scan.source import scan_source
 from tests.support import footage
@@ -137,10 +139,11 @@ def test_a_frame_of_a_real_capture_is_found_at_its_time(shared_data, tmp_path, n
     path = shared_data / "captures" / name
     with av.open(path) as container:
         stream = container.streams.video[0]
-        packets = (packet for packet in container.demux(stream) if packet.is_keyframe)
-        key = list(packets)[-2]
-        time_s = float((key.pts - stream.start_time) * stream.time_base)
-        (key.decode() + stream.codec_context.decode(None))[0].to_image().save(tmp_path / "key.png")
+        # An S-frame, since the test patterns change wholly from one to the next.
+        cells = groupby(container.decode(stream), lambda frame: frame.pts // CELL_TICKS)
+        frame = [next(frames) for _, frames in cells][-3]
+        time_s = float((frame.pts - stream.start_time) * stream.time_base)
+        frame.to_image().save(tmp_path / "key.png")
     example = load_picture(tmp_path / "key.png", None)
     hits = scan_source(path, FilterSet([PictureFilter("key", example, preset("copy"))]))
     assert any(hit.sighting.start_s - 0.3 <= time_s <= hit.sighting.end_s + 0.3 for hit in hits)
