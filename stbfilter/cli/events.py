@@ -137,7 +137,7 @@ def _show_report(db: "Connection", selection: "Selection", zone: tzinfo | None, 
         return export.write_report_csv(sys.stdout, counts)
     rows = [
         (
-            *map(str, (row.day, row.channel, row.filter or "-", row.whole, row.partial)),
+            *map(str, (row.day, row.channel or "-", row.filter or "-", row.whole, row.partial)),
             export.clock_time(row.aired_s),
             export.describe_causes(row.causes),
         )

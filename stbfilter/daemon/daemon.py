@@ -184,6 +184,7 @@ class Daemon:
             log.warning("%s", warning)
 
     def _on_filters(self) -> None:
+        self._store.save_filter_use(self._library.causes)
         self.announce(Change("filter"))
 
     def _on_commit(self, rows: Sequence[Event | Recording]) -> None:

@@ -21,6 +21,7 @@ from stbfilter.engine.filterset import FilterSet
 from stbfilter.errors import StbfilterError
 from stbfilter.media.examples import cached_clip, cached_picture
 from stbfilter.panel.control import FilterStatus, Origin
+from stbfilter.storage.filter_use import BAD_EXAMPLE
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +69,15 @@ class Library:
         """Change to these filters. The files of `recheck` are read again if they have changed."""
         self._wanted, self._max_length_s = wanted, max_length_s
         await self._rebuild(map(_key, recheck), retry=True)
+
+    @property
+    def causes(self) -> dict[str, str | None]:
+        """As `FilterUse` takes them."""
+        return {
+            name: BAD_EXAMPLE if status.error else None
+            for name, status in self.statuses.items()
+            if status.config.enabled and status.error != WAITING
+        }
 
     async def serve(self) -> None:
         """Describe new examples, until cancelled."""

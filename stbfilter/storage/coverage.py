@@ -8,7 +8,7 @@ import itertools
 import sqlite3
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 HEARTBEAT_S = 5.0
@@ -161,11 +161,8 @@ def unwatched(
     """Each channel's gaps in order, cut to the period. The future has none."""
     now = time.time() if now is None else now
     until = min(until, now)
-    runs = {
-        run_id: (start, now if is_open and abs(now - end) < SILENCE_S else end)
-        for run_id, start, end, is_open in db.execute("SELECT * FROM runs ORDER BY start")
-    }
-    outages = list(_uncovered([(*run, None) for run in runs.values()], since, until))
+    runs = _runs(db, now)
+    outages = downtime(db, since, until, now)
     # A channel's spans follow each other, so the first that reaches `until` is the last needed.
     query = """
         SELECT start, end, cause, run_id FROM spans WHERE channel = ?1 AND end > ?2
@@ -181,15 +178,29 @@ def unwatched(
             for start, end, cause, run_id in db.execute(query, (channel, since, until))
         ]
         gaps[channel] = [
-            part for gap in _uncovered(spans, since, until) for part in _explain(gap, outages)
+            part for gap in uncovered(spans, since, until) for part in _explain(gap, outages)
         ]
     return gaps
 
 
-def _uncovered(
-    spans: list[tuple[float, float, str | None]], since: float, until: float
+def downtime(db: sqlite3.Connection, since: float, until: float, now: float) -> list[Gap]:
+    return list(uncovered(((*run, None) for run in _runs(db, now).values()), since, until))
+
+
+def _runs(db: sqlite3.Connection, now: float) -> dict[int, tuple[float, float]]:
+    return {
+        run_id: (start, now if is_open and abs(now - end) < SILENCE_S else end)
+        for run_id, start, end, is_open in db.execute("SELECT * FROM runs ORDER BY start")
+    }
+
+
+def uncovered(
+    spans: Iterable[tuple[float, float, str | None]],
+    since: float,
+    until: float,
+    between: str = NOT_RUNNING,
 ) -> Iterator[Gap]:
-    """The spans with a cause, and the time between spans. The spans are sorted by start."""
+    """The spans with a cause, and the time `between` spans. The spans are sorted by start."""
     reached = since
     for start, end, cause in spans:
         if start >= until:
@@ -197,14 +208,14 @@ def _uncovered(
         if end <= reached:
             continue
         if start > reached:
-            yield Gap(reached, start, NOT_RUNNING)
+            yield Gap(reached, start, between)
             reached = start
         end = min(end, until)
         if cause is not None and end > reached:
             yield Gap(reached, end, cause)
         reached = end
     if reached < until:
-        yield Gap(reached, until, NOT_RUNNING)
+        yield Gap(reached, until, between)
 
 
 def _explain(gap: Gap, outages: list[Gap]) -> Iterator[Gap]:

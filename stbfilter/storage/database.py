@@ -45,6 +45,8 @@ MIGRATIONS = [
     );
     CREATE INDEX spans_by_end ON spans (end);
     CREATE INDEX spans_by_channel ON spans (channel, end);
+    CREATE TABLE filter_spans (filter TEXT NOT NULL, start REAL NOT NULL, end REAL, cause TEXT);
+    CREATE INDEX filter_spans_by_filter ON filter_spans (filter, start, end);
 
     CREATE TABLE folders (path TEXT PRIMARY KEY, mount_point TEXT NOT NULL);
     CREATE TABLE channels (name TEXT PRIMARY KEY, settings TEXT NOT NULL);

@@ -9,22 +9,24 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from stbfilter.errors import UsageError
-from stbfilter.storage.coverage import Gap, channels_between, first_start, unwatched
+from stbfilter.storage.coverage import Gap, channels_between, downtime, first_start, unwatched
 from stbfilter.storage.events import Selection
+from stbfilter.storage.filter_use import filters_between, seconds_by_cause, unused
 
 
 class ReportRow(NamedTuple):
-    """A channel on which nothing aired that day has one row, with counts of 0."""
+    """A channel on which nothing aired that day has a row of zeros, and so has a filter that
+    aired nowhere."""
 
     day: date
-    channel: str
+    channel: str | None
     filter: str | None
     whole: int
     """Every match of a picture filter counts as whole."""
     partial: int
     aired_s: float
     not_watched_s: float
-    """For the channel and the day, so it is the same in each of their rows."""
+    """The time in which this channel was not watched, or not for this filter."""
     causes: dict[str, float]
     """`not_watched_s` by cause."""
 
@@ -46,7 +48,7 @@ def day_start(day: date, zone: tzinfo | None) -> float:
 def report(
     db: sqlite3.Connection, selection: Selection, zone: tzinfo | None, now: float | None = None
 ) -> Iterator[ReportRow]:
-    """Rows in order of day, channel and filter. Each day is worked out when it is reached.
+    """Rows in order of day, channel and filter, with the filters that did not air last in a day.
 
     An airing belongs to the day on which it began. Days before the first start are left out.
     """
@@ -63,12 +65,20 @@ def report(
     while (start := max(day_start(day, zone), since)) < min(until, now):
         end = min(day_start(day + timedelta(days=1), zone), until)
         airings = _airings(db, selection._replace(since=start, until=end))
+        end = min(end, now)
         gaps = unwatched(db, {*channels, *airings}, start, end, now)
         for channel in sorted(gaps):
-            causes = _seconds_by_cause(gaps[channel])
-            not_watched_s = sum(causes.values())
             for counts in airings.get(channel) or [(selection.filter, 0, 0, 0.0)]:
-                yield ReportRow(day, channel, *counts, not_watched_s, causes)
+                yield ReportRow(
+                    day, channel, *counts, *_lost(db, gaps[channel], counts[0], start, end)
+                )
+        if not selection.filter:
+            aired = {counts[0] for rows in airings.values() for counts in rows}
+            away = gaps[selection.channel] if selection.channel else downtime(db, start, end, now)
+            for name in filters_between(db, start, end):
+                if name not in aired:
+                    lost = _lost(db, away, name, start, end)
+                    yield ReportRow(day, selection.channel, name, 0, 0, 0.0, *lost)
         day += timedelta(days=1)
 
 
@@ -87,8 +97,8 @@ def _airings(
     return airings
 
 
-def _seconds_by_cause(gaps: list[Gap]) -> dict[str, float]:
-    seconds: dict[str, float] = {}
-    for start, end, cause in gaps:
-        seconds[cause] = seconds.get(cause, 0) + end - start
-    return seconds
+def _lost(
+    db: sqlite3.Connection, gaps: list[Gap], filter_name: str | None, since: float, until: float
+) -> tuple[float, dict[str, float]]:
+    causes = seconds_by_cause(gaps, unused(db, filter_name, since, until) if filter_name else [])
+    return sum(causes.values()), causes

@@ -7,7 +7,7 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from stbfilter.storage.database import (
     transaction,
 )
 from stbfilter.storage.events import Event
+from stbfilter.storage.filter_use import FilterUse
 from stbfilter.storage.recorder import CHECK_S, Recorder
 from stbfilter.storage.recordings import Recording
 from stbfilter.storage.retention import enforce_limits, forget_missing
@@ -84,6 +85,9 @@ class Store:
     def save_event(self, event: Event) -> None:
         """Store an event, or its newer state."""
         self._committer.put(event)
+
+    def save_filter_use(self, causes: Mapping[str, str | None]) -> None:
+        self._committer.put(FilterUse(time.time(), causes))
 
     def reconfigure(self, config: Config) -> None:
         """Use new recording settings. The state folder stays as it was."""

@@ -18,6 +18,9 @@ from stbfilter.daemon import analysis, inputs, source
 from stbfilter.daemon.daemon import Daemon
 from stbfilter.engine.multiplex import Multiplex
 from stbfilter.net.receive import UdpReceiver
+from stbfilter.storage.events import Selection
+from stbfilter.storage.filter_use import BAD_EXAMPLE
+from stbfilter.storage.report import report
 from tests.support.namespace import in_namespace
 from tests.support.receiver import playback_errors
 from tests.support.sending import chunks, play, sender
@@ -178,3 +181,6 @@ async def test_a_bad_example_is_reported_and_used_once_it_is_mended(
         await until(lambda: list(failed()) == ["absent"])
         await send(chunks(media.annotated), 0.5, ["239.1.1.1"])
     assert sorted(filters_found(receiver, "one")) == ["advert", "broken", "card"]
+    rows = receiver.query(lambda db: list(report(db, Selection(), None)))
+    unusable = {row.filter for row in rows if BAD_EXAMPLE in row.causes}
+    assert "absent" in unusable and unusable <= {"absent", "broken"}

@@ -88,7 +88,7 @@ def test_a_rotation_tag_is_obeyed(tmp_path, turns, mirrored):
     stored = np.rot90(RGB[:, ::-1] if mirrored else RGB, -turns).copy()
     with av.open(tmp_path / "a.mp4", "w") as container:
         stream = container.add_stream("libx264", 25, {"preset": "ultrafast", "qp": "1"})
-        stream.height, stream.width = stored.shape[:2]
+        stream.codec_context.height, stream.codec_context.width = stored.shape[:2]
         stream.set_display_rotation(90 * turns, hflip=mirrored)
         container.mux(stream.encode(av.VideoFrame.from_ndarray(stored, format="rgb24")))
         container.mux(stream.encode(None))

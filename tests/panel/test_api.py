@@ -150,10 +150,8 @@ def test_reports_and_exports_count_the_airing_and_the_time_not_watched(receiver,
     )
 
     text = receiver.get("api/exports/report", params=days).content.decode("utf-8-sig")
-    assert {row["channel"] for row in csv.DictReader(io.StringIO(text))} == {
-        f"'{CHANNEL}",
-        "Silent",
-    }
+    channels = {row["channel"] for row in csv.DictReader(io.StringIO(text))}
+    assert channels - {""} == {f"'{CHANNEL}", "Silent"}
     assert airing["id"] in [e["id"] for e in receiver.read("api/exports/events", format="json")]
     assert receiver.get("api/report", params=days | {"zone": "Nowhere"}).status_code == 422
 

@@ -15,6 +15,7 @@ from stbfilter.storage.coverage import NOT_RUNNING, NOT_SET_UP, Run, Span, Watch
 from stbfilter.storage.database import connect
 from stbfilter.storage.events import Event, Selection, page_of_events
 from stbfilter.storage.export import write_events_csv
+from stbfilter.storage.filter_use import BAD_EXAMPLE, NOT_IN_USE, FilterUse
 from stbfilter.storage.report import report
 
 ROME = ZoneInfo("Europe/Rome")
@@ -37,6 +38,9 @@ def db(tmp_path):
             Span(5, 1, "Čas", at(28, 10), at(28, 23), None),
             Run(6, at(30), at(30, 12), True),
             Span(7, 6, "News", at(30), None, None),
+            FilterUse(at(28, 6), {"=spot": None}),
+            FilterUse(at(29), {}),
+            FilterUse(at(30), {"logo": None}),
             Event(1, "News", "=spot", at(28, 7), at(28, 7) + 30, 0.9, whole=True),
             Event(2, "News", "=spot", at(28, 8), at(28, 8) + 10, 0.8, whole=False),
             Event(3, "News", "logo", at(30) + 60, at(30) + 62, 0.7),
@@ -60,9 +64,38 @@ def test_an_outage_never_looks_like_a_quiet_day(db):
     assert [row.not_watched_s for row in rows[2:5]] == [23 * HOUR, 23 * HOUR, 0]
 
 
+def test_nor_does_a_filter_that_was_broken_or_added_late(db):
+    Event(4, "News", "late", at(30, 9), at(30, 9) + 5, 1).save(db)
+    FilterUse(at(30, 1), {"logo": None, "broken": BAD_EXAMPLE}).save(db)
+    FilterUse(at(30, 8), {"logo": None, "broken": BAD_EXAMPLE, "late": None}).save(db)
+    FilterUse(at(30, 10), {"logo": None, "broken": None, "late": None}).save(db)
+
+    def causes(**choice):
+        rows = report(db, Selection(since=at(30), **choice), ROME, now=at(30, 12))
+        return {(row.channel, row.filter): row.causes for row in rows}
+
+    broken = {NOT_IN_USE: HOUR, BAD_EXAMPLE: 9 * HOUR}
+    assert causes() == {
+        ("News", "late"): {NOT_IN_USE: 8 * HOUR},
+        ("News", "logo"): {},
+        (None, "broken"): broken,
+    }
+    assert causes(filter="broken") == {("News", "broken"): broken}
+
+
+def test_time_that_a_channel_and_a_filter_both_lost_counts_once(db):
+    FilterUse(at(28, 13), {"late": None}).save(db)
+    day = Selection("late", "News", at(28), at(29))
+    (row,) = report(db, day, ROME, now=at(31))
+    assert row.causes == {NOT_RUNNING: 7 * HOUR, "no signal": 2 * HOUR, NOT_IN_USE: 6 * HOUR}
+
+
 def test_a_receiver_that_died_and_never_came_back_is_not_watching(db):
-    (row,) = report(db, Selection(since=at(31), until=at(31, 10)), ROME, now=at(31, 20))
-    assert (row.channel, row.causes) == ("News", {NOT_RUNNING: 10 * HOUR})
+    rows = report(db, Selection(since=at(31), until=at(31, 10)), ROME, now=at(31, 20))
+    assert [(row.channel, row.filter, row.causes) for row in rows] == [
+        ("News", None, {NOT_RUNNING: 10 * HOUR}),
+        (None, "logo", {NOT_RUNNING: 10 * HOUR}),
+    ]
 
 
 def test_days_follow_the_time_zone(db):

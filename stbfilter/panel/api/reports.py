@@ -15,7 +15,7 @@ from stbfilter.panel.api.common import KnownName, attachment, remove
 from stbfilter.panel.api.events import Choice
 from stbfilter.panel.jobs.exports import Order, write_export
 from stbfilter.panel.routing import Call, Model, Routes
-from stbfilter.storage import activity, coverage
+from stbfilter.storage import activity, coverage, filter_use
 from stbfilter.storage.events import Selection
 from stbfilter.storage.export import report_json
 from stbfilter.storage.report import day_start, report, time_zone
@@ -88,12 +88,13 @@ class DayTotal(Model):
 
 
 class ReportRow(DayTotal):
-    """A channel on which nothing aired that day has one row, with counts of 0."""
+    """A channel on which nothing aired that day has a row of zeros, and so has a filter that
+    aired nowhere."""
 
-    channel: str
+    channel: str | None
     filter: str | None
     not_watched_s: float
-    """For the channel and the day, so it is the same in each of their rows."""
+    """The time in which this channel was not watched, or not for this filter."""
     causes: dict[str, float]
     """`not_watched_s` by cause."""
 
@@ -163,9 +164,10 @@ def _coverage(db: sqlite3.Connection, period: Period) -> tuple[float, dict[str, 
     until = max(since, min(selection.until or now, now))
     channels = [period.channel] if period.channel else coverage.channels_between(db, since, until)
     seconds: dict[str, float] = defaultdict(float)
+    unused = filter_use.unused(db, period.filter, since, until) if period.filter else []
     for gaps in coverage.unwatched(db, channels, since, until).values():
-        for start, end, cause in gaps:
-            seconds[cause] += end - start
+        for cause, lost_s in filter_use.seconds_by_cause(gaps, unused).items():
+            seconds[cause] += lost_s
     return len(channels) * (until - since), dict(sorted(seconds.items(), key=lambda item: -item[1]))
 
 

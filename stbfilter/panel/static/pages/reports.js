@@ -133,7 +133,7 @@ function rows(report) {
     ["Day", "Channel", "Filter", "Whole", "Partial", "On air", "Not watched"],
     report.map((row) => [
       dayLabel(row.day),
-      row.channel,
+      row.channel ?? h("small", null, "On no channel"),
       row.filter ?? h("small", null, "No airing seen"),
       number(row.whole),
       number(row.partial),
