@@ -88,18 +88,14 @@ def _missing_files(config: "Config") -> Iterator[str]:
 def _unreadable_examples(filters: "list[FilterConfig]") -> list[str]:
     if not filters:
         return []
-    from concurrent.futures import ThreadPoolExecutor
+    from stbfilter.media.parallel import attempts
 
     examples = list(dict.fromkeys((one.kind, one.example) for one in filters))
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
     faults = {}
-    try:
-        with progress("Reading examples", len(examples)) as advance:
-            for example, fault in zip(examples, pool.map(_fault, examples), strict=True):
-                faults[example] = fault
-                advance(1)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with progress("Reading examples", len(examples)) as advance:
+        for example, fault in zip(examples, attempts(_read, examples), strict=True):
+            faults[example] = fault
+            advance(1)
     return [
         f"filter '{one.name}': {fault}"
         for one in filters
@@ -107,16 +103,12 @@ def _unreadable_examples(filters: "list[FilterConfig]") -> list[str]:
     ]
 
 
-def _fault(example: tuple[str, Path]) -> str | None:
+def _read(example: tuple[str, Path]) -> None:
     from stbfilter.descriptors.blank import blank_error, looks_blank
     from stbfilter.media.stills import read_still
     from stbfilter.media.video import read_pictures
 
     kind, path = example
-    try:
-        timed = [(0.0, read_still(path))] if kind == "image" else read_pictures(path, 5)
-        if all(looks_blank(picture) for _, picture in timed):
-            raise blank_error(path)
-    except StbfilterError as error:
-        return str(error)
-    return None
+    timed = [(0.0, read_still(path))] if kind == "image" else read_pictures(path, 5)
+    if all(looks_blank(picture) for _, picture in timed):
+        raise blank_error(path)

@@ -129,20 +129,23 @@ def _filters(
     from stbfilter.engine.examples import ClipFilter, PictureFilter
     from stbfilter.filtering.measure import preset
     from stbfilter.media.examples import load_clip, load_picture
+    from stbfilter.media.parallel import attempts
 
     cache, sensitivity = user_cache_path("stbfilter"), options["sensitivity"]
     measure = preset(options["match"], sensitivity)
+
+    def load(example: tuple[str, Kind, Path]) -> Filter:
+        name, kind, path = example
+        if kind == "image":
+            return PictureFilter(name, load_picture(path, cache), measure)
+        return ClipFilter(name, load_clip(path, cache, options["descriptor"]), sensitivity)
+
     with progress("Reading examples", len(examples)) as advance:
-        for name, kind, path in examples:
-            try:
-                if kind == "image":
-                    yield PictureFilter(name, load_picture(path, cache), measure)
-                else:
-                    yield ClipFilter(
-                        name, load_clip(path, cache, options["descriptor"]), sensitivity
-                    )
-            except StbfilterError as error:
-                fail(error)
+        for outcome in attempts(load, examples):
+            if isinstance(outcome, StbfilterError):
+                fail(outcome)
+            else:
+                yield outcome
             advance(1)
 
 

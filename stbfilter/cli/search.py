@@ -1,14 +1,13 @@
 """`stbfilter search`: copies of a video, and stretches of it, in a folder."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from stbfilter.cli.console import complain, printable, progress
-from stbfilter.errors import UsageError
+from stbfilter.errors import StbfilterError, UsageError
 
 if TYPE_CHECKING:
     from stbfilter.filtering.measure import Sensitivity
@@ -62,7 +61,14 @@ def command(
         query = load_clip(video, cache_dir, advance=advance)
     index = Index(folder, cache_dir)
     files = list(example_files(folder, "clip").values())
-    index.update(_with_progress(files), lambda error: complain(str(error), "skipped"))
+    with progress("Indexing", len(files)) as advance:
+
+        def done(error: StbfilterError | None) -> None:
+            if error:
+                complain(str(error), "skipped")
+            advance(1)
+
+        index.update(files, done)
     matches = [each for each in search(query, index, sensitivity) if not each.video.samefile(video)]
     for match in matches:
         click.echo(json.dumps(_record(match)) if as_json else _sentences(match))
@@ -73,16 +79,10 @@ def command(
         draw(plot, PLOT_FORMATS[plot.suffix.lower()], query, matches, index)
 
 
-def _with_progress(files: list[Path]) -> Iterator[Path]:
-    with progress("Indexing", len(files)) as advance:
-        for file in files:
-            yield file
-            advance(1)
-
-
 def _record(match: "Match") -> dict[str, object]:
     return {
         "source": str(match.video),
+        "program": match.program or None,
         "relation": "copy" if match.is_copy else "shares",
         "score": round(match.score, 3),
         "coverage": round(min(match.coverage, 1), 3),
@@ -103,7 +103,8 @@ def _record(match: "Match") -> dict[str, object]:
 def _sentences(match: "Match") -> str:
     share = min(match.query_coverage, 1)
     relation = "a copy" if match.is_copy else f"shares {share:.0%} of the query"
-    lines = [f"{printable(str(match.video))}: {relation}"]
+    programme = f", programme {match.program}" if match.is_multiplex else ""
+    lines = [f"{printable(str(match.video))}{programme}: {relation}"]
     lines += [
         f"  {_clock(each.start_s)} to {_clock(each.end_s)} is the query's "
         f"{_clock(each.clip_start_s or 0)} to {_clock(each.clip_end_s or 0)}, "

@@ -13,7 +13,7 @@ from stbfilter.alignment.tree import Tree
 from stbfilter.descriptors.catalog import DESCRIPTION, LAYOUT_NORM, S_FRAMES_PER_S
 from stbfilter.engine.examples import CLIP_FRAMES_PER_S, ClipDescriptor, ClipFilter
 from stbfilter.engine.sighting import Sighting
-from stbfilter.metadata.sframe import PRESENT
+from stbfilter.metadata.sframe import lacks_evidence
 
 
 class Calibration(NamedTuple):
@@ -160,9 +160,9 @@ class ClipEvents:
     def feed(self, frames: np.ndarray) -> list[Sighting]:
         if not self._clips.numbered:
             return []
-        descriptor, descriptions = self._clips.descriptor, frames["description"]
-        blank = descriptions["flat"] | (frames["present"] & PRESENT[descriptor] == 0)
-        return self.align(descriptions[descriptor], blank, frames["time_s"])
+        descriptor = self._clips.descriptor
+        vectors, blank = frames["description"][descriptor], lacks_evidence(frames, descriptor)
+        return self.align(vectors, blank, frames["time_s"])
 
     def align(self, vectors: np.ndarray, blank: np.ndarray, times_s: np.ndarray) -> list[Sighting]:
         return self._report(self._aligner.feed(vectors, blank, times_s))

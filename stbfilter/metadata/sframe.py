@@ -34,3 +34,8 @@ def sframe_dtype(pivots: int) -> np.dtype:
 
 
 SFRAME = sframe_dtype(MAX_PIVOTS)
+
+
+def lacks_evidence(frames: np.ndarray, descriptor: str) -> np.ndarray:
+    """Which SFRAMEs are flat, or came without the descriptor."""
+    return frames["description"]["flat"] | (frames["present"] & PRESENT[descriptor] == 0)

@@ -12,11 +12,11 @@ from stbfilter.descriptors.describe import describe
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.matcher import Matcher
 from stbfilter.errors import StbfilterError
-from stbfilter.media.video import open_regular, probe, read_pictures
+from stbfilter.media.video import probe, read_pictures
 from stbfilter.metadata.annotator import Annotator
 from stbfilter.scan.hit import Advance, Hit, Staging
 from stbfilter.scan.remux import copy_stretches
-from stbfilter.scan.transport import TransportScan, is_transport_stream
+from stbfilter.scan.transport import watch_programmes
 
 _BATCH_FRAMES = 2 * S_FRAMES_PER_S
 
@@ -28,12 +28,10 @@ def scan_source(
     advance: Advance = lambda share: None,
 ) -> list[Hit]:
     """Every event in a file, in order of time. Raises StbfilterError if it cannot be scanned."""
-    hits = None
     try:
-        with open_regular(path) as file:
-            if is_transport_stream(file):
-                hits = TransportScan(filters, staging).run(path, file, advance)
-        if hits is None:
+        if watches := watch_programmes(path, lambda: Matcher(filters), staging, advance):
+            hits = [hit for watch in watches for hit in watch.hits]
+        else:
             hits = _scan_video(path, filters, advance)
             if hits and staging:
                 hits = _recorded(path, hits, staging)

@@ -1,5 +1,6 @@
 """Scanning a transport stream with the receiver's own engine."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -7,13 +8,13 @@ import numpy as np
 
 from stbfilter.engine.channel import Channel, Update
 from stbfilter.engine.cuts import CutPolicy
-from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.local import VideoRun
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
 from stbfilter.errors import StbfilterError
 from stbfilter.media.analyser import Analyser
 from stbfilter.media.sampler import CODECS
+from stbfilter.media.video import open_regular
 from stbfilter.scan.hit import Advance, Hit, Staging
 from stbfilter.ts.framing import Framer
 
@@ -25,13 +26,26 @@ _COLLECT_S = 6.0
 _MAX_COLLECT_BYTES = 16 << 20
 
 
+def watch_programmes(
+    path: Path,
+    new_matcher: Callable[[], Matcher],
+    staging: Staging | None = None,
+    advance: Advance = lambda share: None,
+) -> list["Watch"]:
+    """Each programme that had pictures; none if the file is left to FFmpeg's libraries."""
+    with open_regular(path) as file:
+        if not is_transport_stream(file):
+            return []
+        return _Scan(new_matcher, staging).run(path, file, advance)
+
+
 def is_transport_stream(file: BinaryIO) -> bool:
     head = file.read(_SNIFF_BYTES)
     file.seek(0)
     return 2 * Framer().feed(head, final=True).size > len(head)
 
 
-class _Watch:
+class Watch:
     """One programme's analyser, recordings and hits."""
 
     def __init__(self, channel: Channel, staging: Staging | None) -> None:
@@ -40,18 +54,18 @@ class _Watch:
         self._staging = staging
         self._analyser: Analyser | None = None
         self._paths: dict[int, Path] = {}
-        self._program: int | None = None
+        self.program: int | None = None
 
     def take(self, update: Update) -> None:
         if pmt := self.channel.programme.pmt:
-            self._program = pmt.program
+            self.program = pmt.program
         for piece in update.pieces:
             with self._path_of(piece.cut.key).open("ab") as file:
                 file.write(piece.data)
         for report in update.reports:
             if report.sighting.final:
                 path = self._path_of(report.cut.key) if report.cut else None
-                self.hits.append(Hit(report.sighting, self._program, path))
+                self.hits.append(Hit(report.sighting, self.program, path))
         for run in update.video:
             if run.stream_type in CODECS:
                 self._analyse(run)
@@ -68,18 +82,18 @@ class _Watch:
         self._analyser = None if run.last else analyser
 
 
-class TransportScan:
-    """Watches every programme of one file."""
+class _Scan:
+    """Watches every programme of one file, each with a matcher of its own."""
 
-    def __init__(self, filters: FilterSet, staging: Staging | None) -> None:
-        self._filters, self._staging = filters, staging
+    def __init__(self, new_matcher: Callable[[], Matcher], staging: Staging | None) -> None:
+        self._new_matcher, self._staging = new_matcher, staging
         before_s = staging.padding.before_s if staging else 0
         self._multiplex = Multiplex(_RING_BYTES + int(before_s * _RING_BYTES_PER_S))
-        self._watches: dict[int | None, _Watch] = {}
+        self._watches: dict[int | None, Watch] = {}
         self._policy = CutPolicy(default=staging.padding if staging else None)
 
-    def run(self, path: Path, file: BinaryIO, advance: Advance) -> list[Hit] | None:
-        """None if the video is of a kind that the engine's analyser does not decode."""
+    def run(self, path: Path, file: BinaryIO, advance: Advance) -> list[Watch]:
+        """Those that had pictures; none if the engine's analyser does not decode their kind."""
         stride, size = _READ_UNIT, path.stat().st_size
         while count := self._feed(file, stride):
             before_s = self._latest_s()
@@ -92,10 +106,9 @@ class TransportScan:
         watches = list(self._watches.values())
         for watch in watches:
             watch.take(self._multiplex.unfollow(watch.channel))
-        if any(watch.channel.counts["sframes"] for watch in watches):
-            return [hit for watch in watches for hit in watch.hits]
-        if any(watch.channel.counts["pictures"] for watch in watches):
-            return None
+        seen = [watch for watch in watches if watch.channel.counts["sframes"]]
+        if seen or any(watch.channel.counts["pictures"] for watch in watches):
+            return seen
         raise StbfilterError(f"{path} {self._why_blind()}")
 
     def _feed(self, file: BinaryIO, wanted: int) -> int:
@@ -125,9 +138,9 @@ class TransportScan:
             numbers = [None]
         for number in numbers:
             if number not in self._watches:
-                channel = multiplex.follow(Matcher(self._filters), number)
+                channel = multiplex.follow(self._new_matcher(), number)
                 channel.policy = self._policy
-                self._watches[number] = _Watch(channel, self._staging)
+                self._watches[number] = Watch(channel, self._staging)
 
     def _latest_s(self) -> float:
         return max((c.programme.timeline.latest_s for c in self._multiplex.channels), default=0.0)

@@ -7,23 +7,20 @@ change. An interrupted run therefore keeps what it finished, and a changed video
 import hashlib
 import os
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 
 from stbfilter.alignment.tree import Entries, Tree, entries_of
-from stbfilter.descriptors.catalog import DESCRIPTION, S_FRAMES_PER_S
-from stbfilter.descriptors.describe import layout_of
-from stbfilter.descriptors.picture import Prepared
 from stbfilter.engine.clips import empty_library
 from stbfilter.errors import StbfilterError
 from stbfilter.media.examples import REVISION
-from stbfilter.media.video import read_pictures
+from stbfilter.media.parallel import attempts
+from stbfilter.search.frames import read_frames
 from stbfilter.storage.atomic import whole_file
 
-FRAME = np.dtype([("time_s", "f8"), ("flat", "?"), ("layout", DESCRIPTION["layout"])])
 _TREE = "tree.npz"
 _DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
 
@@ -37,38 +34,42 @@ class Index:
         self.videos: dict[int, Path] = {}
         """By their sequence numbers in the tree."""
 
-    def update(self, videos: Iterable[Path], skip: Callable[[StbfilterError], None]) -> None:
-        """Make the index hold just these videos. `skip` is told of each unreadable one."""
+    def update(self, videos: list[Path], done: Callable[[StbfilterError | None], None]) -> None:
+        """Make the index hold just these videos. `done` is told of each, or why it is skipped."""
         numbers: dict[str, int] = {}
         added: list[Entries] = []
         first_new = max(self._numbers.values(), default=-1) + 1
-        for video in videos:
-            try:
-                name = _name(video)
-                if (number := self._numbers.get(name)) is None:
-                    number, frames = first_new + len(added), self.frames(video)
-                    views = np.ascontiguousarray(frames["layout"])[:, None]
-                    tolerance = self.library.run_tolerance
-                    added.append(entries_of(number, views, frames["flat"].copy(), tolerance))
-            except StbfilterError as error:
-                skip(error)
-            else:
-                numbers[name], self.videos[number] = number, video
+        for video, outcome in zip(videos, attempts(self._read_if_new, videos), strict=True):
+            if isinstance(outcome, StbfilterError):
+                done(outcome)
+                continue
+            name, frames = outcome
+            number = self._numbers.get(name, first_new + len(added))
+            if frames is not None:
+                views = np.ascontiguousarray(frames["layout"])[:, None]
+                tolerance = self.library.run_tolerance
+                added.append(entries_of(number, views, frames["flat"].copy(), tolerance))
+            numbers[name], self.videos[number] = number, video
+            done(None)
         if numbers != self._numbers:
             self.tree = self.tree.updated(added, set(self._numbers.values()) - self.videos.keys())
             self._numbers = numbers
             self._store()
 
     def frames(self, video: Path) -> np.ndarray:
-        """A video's S-frames, as an array of FRAME."""
+        """As `read_frames` gives them."""
         path = self._home / _name(video)
         try:
             return np.load(path)
         except _DAMAGED:
-            frames = _describe(video)
+            frames = read_frames(video)
         with whole_file(path) as file:
             np.save(file, frames)
         return frames
+
+    def _read_if_new(self, video: Path) -> tuple[str, np.ndarray | None]:
+        name = _name(video)
+        return name, None if name in self._numbers else self.frames(video)
 
     def _stored(self) -> tuple[Tree, dict[str, int]]:
         try:
@@ -86,11 +87,6 @@ class Index:
         for path in self._home.glob("*.npy"):
             if path.name not in self._numbers:
                 path.unlink(missing_ok=True)
-
-
-def _describe(video: Path) -> np.ndarray:
-    prepared = ((t, Prepared(picture)) for t, picture in read_pictures(video, S_FRAMES_PER_S))
-    return np.fromiter(((t, each.flat, layout_of(each)) for t, each in prepared), FRAME)
 
 
 def _name(video: Path) -> str:

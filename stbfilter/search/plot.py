@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from stbfilter.engine.examples import ClipExample
+from stbfilter.search.frames import by_programme
 from stbfilter.search.index import Index
 from stbfilter.search.query import Match
 from stbfilter.storage.atomic import whole_file
@@ -31,7 +32,7 @@ def _plot(query: ClipExample, match: Match, index: Index) -> Image.Image:
     """The video runs to the right and the query downwards. A long video is cut to its matches."""
     start_s = max(min(each.start_s for each in match.stretches) - query.duration_s, 0)
     end_s = min(max(each.end_s for each in match.stretches) + query.duration_s, match.duration_s)
-    frames = index.frames(match.video)
+    frames = by_programme(index.frames(match.video))[match.program]
     at = np.searchsorted(frames["time_s"], np.linspace(start_s, end_s, SIDE), "right") - 1
     plot = Image.new("RGB", (SIDE + 2 * MARGIN, SIDE + 2 * MARGIN), _PAPER)
     plot.paste(_dots(query, frames[at], index.library.radius), (MARGIN, MARGIN))

@@ -15,6 +15,7 @@ from stbfilter.engine.clips import ClipEvents, Clips
 from stbfilter.engine.examples import CLIP_FRAMES_PER_S, ClipExample, ClipFilter
 from stbfilter.engine.sighting import Sighting
 from stbfilter.filtering.measure import Sensitivity
+from stbfilter.search.frames import by_programme
 from stbfilter.search.index import Index
 
 TOP_RANKED = 10  # videos that are aligned for their pyramid match alone, as in the paper
@@ -24,6 +25,9 @@ COPY_SHARE = 0.8  # of each of two videos
 @dataclass(frozen=True)
 class Match:
     video: Path
+    program: int
+    """Its number in a transport stream, or else 0."""
+    is_multiplex: bool
     duration_s: float
     query_duration_s: float
     traces: list[list[Sighting]]
@@ -59,17 +63,22 @@ def search(query: ClipExample, index: Index, sensitivity: Sensitivity) -> list[M
     clips = Clips("layout").updated([ClipFilter("query", query, sensitivity)])
     matches = []
     for number in _candidates(query, index):
-        frames = index.frames(index.videos[number])
-        events = ClipEvents(clips, "", itertools.count(), exhaustive=False)
-        traces = defaultdict(list)
-        sightings = events.align(frames["layout"], frames["flat"], frames["time_s"])
-        for sighting in sightings + events.flush():
-            traces[sighting.key].append(sighting)
-        if traces:
-            duration_s = float(frames["time_s"][-1]) + 1 / S_FRAMES_PER_S
-            video = index.videos[number]
-            matches.append(Match(video, duration_s, query.duration_s, [*traces.values()]))
+        video = index.videos[number]
+        programmes = by_programme(index.frames(video))
+        for program, frames in programmes.items():
+            if traces := _traces(clips, frames):
+                durations_s = float(frames["time_s"][-1]) + 1 / S_FRAMES_PER_S, query.duration_s
+                matches.append(Match(video, program, len(programmes) > 1, *durations_s, traces))
     return sorted(matches, key=lambda m: (not m.is_copy, -round(m.query_coverage, 1), -m.score))
+
+
+def _traces(clips: Clips, frames: np.ndarray) -> list[list[Sighting]]:
+    events = ClipEvents(clips, "", itertools.count(), exhaustive=False)
+    traces = defaultdict(list)
+    sightings = events.align(frames["layout"], frames["flat"], frames["time_s"])
+    for sighting in sightings + events.flush():
+        traces[sighting.key].append(sighting)
+    return [*traces.values()]
 
 
 def _candidates(query: ClipExample, index: Index) -> list[int]:

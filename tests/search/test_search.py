@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from stbfilter.cli.search import command
+from stbfilter.headend.channel import annotate_file
 from tests.support.footage import video
 
 QUERY = [(2, 4), (3, 4)]
@@ -66,6 +68,23 @@ def test_the_index_is_kept_and_follows_the_folder(videos, library, cache):
     for path in cache.glob("stbfilter/search/*/*"):
         path.write_bytes(path.read_bytes()[:200])
     assert search(videos / "query.mp4", library)[0].keys() == {"other.mp4", "swapped.mp4"}
+
+
+def test_every_programme_of_an_annotated_multiplex_is_searched_undecoded(
+    videos, program, tmp_path, monkeypatch
+):
+    large = video(tmp_path / "large.ts", [(7, 9)], size=(480, 270))
+    small = video(tmp_path / "small.ts", [(9, 2), QUERY[1], (8, 3)])
+    options = "-map 0 -map 1 -c copy -program program_num=5:st=0 -program program_num=6:st=1"
+    inputs = "-v", "error", "-i", large, "-i", small
+    subprocess.run([program("ffmpeg"), *inputs, *options.split(), tmp_path / "both.ts"], check=True)
+    (folder := tmp_path / "recordings").mkdir()
+    annotate_file(tmp_path / "both.ts", folder / "both.ts")
+    monkeypatch.delattr("stbfilter.scan.transport.Analyser")
+    (match,) = search(videos / "query.mp4", folder, "--plot", tmp_path / "plot.png")[0].values()
+    (stretch,) = match["stretches"]
+    assert match["program"] == 6
+    assert (stretch["start"], stretch["end"]) == pytest.approx((2, 6), abs=0.25)
 
 
 def test_an_unreadable_file_is_named_and_skipped(videos, library):

@@ -1,0 +1,29 @@
+"""Reading many files at once. Decoders and kernels run without the GIL, so threads suffice."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from multiprocessing.pool import ThreadPool
+from typing import TypeVar
+
+from stbfilter.errors import StbfilterError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MAX_THREADS = 4  # with more, they only wait for each other's Python
+
+
+def attempts(
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result | StbfilterError]:
+    """Each item's result or expected error, in order."""
+
+    def attempt(item: Item) -> Result | StbfilterError:
+        try:
+            return work(item)
+        except StbfilterError as error:
+            return error
+
+    # Unlike an executor, this pool does not make Ctrl-C wait for a long file.
+    with ThreadPool(min(len(os.sched_getaffinity(0)), _MAX_THREADS)) as pool:
+        yield from pool.imap(attempt, items)
