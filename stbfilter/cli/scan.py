@@ -88,11 +88,11 @@ def command(
         complain(str(error))
 
     examples = _examples({"image": images, "clip": clips}, fail)
-    filters = list(_filters(examples, options, fail))
+    filters = list(_filters(examples, {*images, *clips}, options, fail))
     paths = [path for source in sources for path in _files(source, "clip", fail).values()]
     if filters and paths:
         _scan(list(dict.fromkeys(paths)), filters, options, fail)
-    if failures:
+    if failures or not filters:
         sys.exit(1)
 
 
@@ -121,11 +121,13 @@ def _examples(
 
 def _filters(
     examples: list[tuple[str, Kind, Path]],
+    named: set[Path],
     options: dict[str, Any],
     fail: Callable[[StbfilterError], None],
 ) -> Iterator[Filter]:
     from platformdirs import user_cache_path
 
+    from stbfilter.descriptors.blank import BlankError
     from stbfilter.engine.examples import ClipFilter, PictureFilter
     from stbfilter.filtering.measure import preset
     from stbfilter.media.examples import load_clip, load_picture
@@ -141,8 +143,10 @@ def _filters(
         return ClipFilter(name, load_clip(path, cache, options["descriptor"]), sensitivity)
 
     with progress("Reading examples", len(examples)) as advance:
-        for outcome in attempts(load, examples):
-            if isinstance(outcome, StbfilterError):
+        for (*_, path), outcome in zip(examples, attempts(load, examples), strict=True):
+            if isinstance(outcome, BlankError) and path not in named:
+                complain(str(outcome), "skipped")  # a folder of frames often has a black one
+            elif isinstance(outcome, StbfilterError):
                 fail(outcome)
             else:
                 yield outcome

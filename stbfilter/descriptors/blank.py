@@ -13,8 +13,12 @@ def looks_blank(picture: Picture) -> bool:
     return layout.is_flat(layout.window_of(grey, (0, 0, PICTURE_WIDTH, PICTURE_HEIGHT)))
 
 
-def blank_error(example: object) -> StbfilterError:
-    return StbfilterError(
+class BlankError(StbfilterError):
+    """The example was read, and holds nothing to look for."""
+
+
+def blank_error(example: object) -> BlankError:
+    return BlankError(
         f"{example} is blank (black, a plain slate or colour bars), so it would match nothing or "
-        "everything; choose an example with some detail"
+        "everything; choose an example with some detail away from its edges"
     )

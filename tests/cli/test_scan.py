@@ -60,6 +60,14 @@ def test_the_table_is_plain_text(scan):
     assert "advert  whole" in output and "\x1b" not in output
 
 
+def test_a_blank_example_fails_a_scan_unless_it_is_one_of_a_folder(scan):
+    result = scan("videos --image bad --clip clips --json")
+    assert (result.exit_code, len(lines(result))) == (0, 1)
+    assert result.stderr.startswith("skipped: bad/black.png is blank")
+    assert scan("videos --image bad/black.png --clip clips").exit_code == 1
+    assert scan("videos --image bad").exit_code == 1
+
+
 def test_bad_sources_and_examples_are_named_and_stop_nothing(scan):
     result = scan("bad absent.ts videos --image bad --clip clips --json")
     assert (result.exit_code, len(lines(result))) == (1, 1)
