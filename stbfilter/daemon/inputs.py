@@ -97,7 +97,7 @@ class UdpInput:
         )
 
     def tend(self, now_s: float) -> None:
-        """Call this about twice a second."""
+        """Call this once or twice a second."""
         if self._heard_s > self._opened_s:
             self._rejoin_waits = backoff_s(*REJOIN_S)
             self._opened_s, self._retry_s = self._heard_s, self._heard_s + next(self._rejoin_waits)

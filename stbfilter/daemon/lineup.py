@@ -18,7 +18,8 @@ from stbfilter.ts.packet import PACKET_BYTES
 
 log = logging.getLogger(__name__)
 
-COLLECT_S = 0.5
+COLLECT_S, BUSY_COLLECT_S, BUSY_CHANNELS = 0.5, 1.0, 20
+"""How often to match. A round costs much the same however little has come."""
 LAST_ANALYSIS_S = 3
 _TURN_S = 0.02  # how long the loop is held before the panel gets a turn
 _IDLE_BYTES_PER_S = 100_000  # what a silent source's share of the look-back is reckoned by
@@ -83,13 +84,20 @@ class Lineup:
 
     async def serve(self) -> None:
         """Receive and match, until cancelled."""
-        poller, collected_s = self._poller, 0.0
+        poller, round_s = self._poller, 0.0
+        waiting: list[tuple[_SourceKey, Source]] = []
         while True:
             await asyncio.sleep(poller.polled_s + poller.period_s - time.monotonic())
             poller.poll()
-            if poller.polled_s - collected_s >= COLLECT_S - poller.period_s / 2:
-                collected_s = poller.polled_s
-                await self._collect()
+            every_s = BUSY_COLLECT_S if len(self._running) > BUSY_CHANNELS else COLLECT_S
+            if not waiting and poller.polled_s - round_s >= every_s - poller.period_s / 2:
+                round_s, waiting = poller.polled_s, list(self._sources.items())
+                self._services.budget.enforce(round_s)
+                self._share_look_back(round_s)
+            # Some after each poll: the rings then shrink in turn, and reuse each other's memory.
+            count = 1 + int(len(self._sources) * poller.period_s / every_s)
+            await self._collect(waiting[:count])
+            del waiting[:count]
 
     async def close(self) -> None:
         """Finish with what has been received. Call it once `serve` has been cancelled."""
@@ -98,10 +106,9 @@ class Lineup:
                 await asyncio.gather(*(source.finish() for source in self._sources.values()))
         await self.use({})
 
-    async def _collect(self) -> None:
+    async def _collect(self, sources: list[tuple[_SourceKey, Source]]) -> None:
         poller, turn_s = self._poller, time.monotonic()
-        self._services.budget.enforce(turn_s)
-        for key, source in list(self._sources.items()):
+        for key, source in sources:
             if (now_s := time.monotonic()) - turn_s > _TURN_S:
                 await asyncio.sleep(0)
                 now_s = turn_s = time.monotonic()
@@ -110,7 +117,6 @@ class Lineup:
                 now_s = time.monotonic()
             if self._sources.get(key) is source:
                 source.collect(now_s, time.time())
-        self._share_look_back(time.monotonic())
 
     def _share_look_back(self, now_s: float) -> None:
         """In proportion to bit rate, so that every source can look equally far back."""

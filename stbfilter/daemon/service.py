@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 # Each kernel gives up the GIL, and would wait the default 5 ms for it behind a busy thread.
 _SWITCH_INTERVAL_S = 0.0002
-_TRIM_S = 15
+_TRIM_S = 60  # what is given back must be faulted in again
 
 
 def run(path: Path, config: Config) -> None:

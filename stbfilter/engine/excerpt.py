@@ -1,6 +1,7 @@
 """A stretch of the ring as a transport stream of its own, holding one programme."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -33,16 +34,14 @@ class Excerpt:
         """Everything from the first of `pictures` up to, but not including, the last."""
         if len(pictures) < 2:
             return b""
-        start = max(pictures[0].position, self._ring.start)
-        packets = self._ring.read(start, pictures[-1].position)
-        parts, at = [], 0
+        parts: list[Any] = []  # views of the ring, so that joining them is the only copy
+        at = pictures[0].position
         for picture in pictures[:-1]:
             is_due = picture.random_access or picture.time_s >= self._tables_s + _TABLE_PERIOD_S
             if is_due or picture.pmt is not self._pmt:
-                row = max(picture.position - start, 0)
-                parts += [self._select(packets[at:row]), self._tables_for(picture)]
-                at = row
-        return b"".join([*parts, self._select(packets[at:])])
+                parts += [*self._between(at, picture.position), self._tables_for(picture)]
+                at = picture.position
+        return b"".join([*parts, *self._between(at, pictures[-1].position)])
 
     def finish(self, position: int) -> bytes:
         """The rest of each sound, subtitle and metadata unit that `position` cuts through."""
@@ -57,7 +56,11 @@ class Excerpt:
                 keep |= own & ~np.logical_or.accumulate(own & starts)
         return packets[keep].tobytes()
 
-    def _select(self, packets: np.ndarray) -> bytes:
+    def _between(self, start: int, end: int) -> list[np.ndarray]:
+        batches = self._ring.batches(start, end) if start < end else []
+        return [self._select(batch.packets) for batch in batches]
+
+    def _select(self, packets: np.ndarray) -> np.ndarray:
         all_pids = pids(packets)
         keep = self._wanted[all_pids]
         for pid in set(all_pids[self._unstarted[all_pids]].tolist()):
@@ -65,7 +68,7 @@ class Excerpt:
             started = np.logical_or.accumulate(own & unit_starts(packets))
             keep &= ~own | started
             self._unstarted[pid] = not started[-1]
-        return (packets if keep.all() else packets[keep]).tobytes()
+        return packets if keep.all() else packets.compress(keep, 0)
 
     def _tables_for(self, picture: CodedPicture) -> bytes:
         if picture.pmt is not self._pmt:

@@ -11,7 +11,7 @@ from stbfilter.media import hdr
 MAX_FRAME_PIXELS = 8192 * 4352
 DECODER_OPTIONS = {"max_pixels": str(MAX_FRAME_PIXELS)}
 
-_SCALING = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+_SCALING = Interpolation.AREA | Interpolation.FULL_CHR_H_INT
 # By matrix_coefficients, H.273 table 4.
 _MATRICES = {
     1: Colorspace.ITU709,
