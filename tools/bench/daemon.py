@@ -19,16 +19,34 @@ CHANNELS = 50
 FILLING_S = 18
 """The look-back grows for this long. The steady state is what runs for months."""
 MEASURED_S = 15
-PEER_S = 6
+PEER_S = 15
 
 
 def measure() -> list[Row]:
     path = material.broadcast()
-    return [*run_in_namespace(_under_load, path), run_in_namespace(_start_up)]
+    recording, memory_mb = run_in_namespace(_under_load, path, True)
+    logging, _ = run_in_namespace(_under_load, path, False)
+    theirs = run_in_namespace(_dvblast_cores, path)
+    work = f"the daemon: {CHANNELS} channels of 8 Mbit/s, 1,000 pictures, 100 clips"
+    peer = "DVBlast, only receiving"
+    return [
+        Row(work, peer, "cores", logging, theirs, 0.25),
+        Row(
+            "the same, recording about six channels at a time",
+            peer,
+            "cores",
+            recording,
+            theirs,
+            0.25,
+        ),
+        Row("its memory beyond the look-back", "the goal", "MB", memory_mb, 350, 1),
+        run_in_namespace(_start_up),
+    ]
 
 
-def _under_load(path: Path) -> list[Row]:
-    with receiving(CHANNELS) as receiver:
+def _under_load(path: Path, record: bool) -> tuple[float, float]:
+    """Cores, and megabytes beyond the look-back."""
+    with receiving(CHANNELS, record=record) as receiver:
         sender = Sender(path, CHANNELS, FILLING_S + MEASURED_S + 0.5)
         time.sleep(FILLING_S)
         processes = family(receiver.process)
@@ -38,7 +56,6 @@ def _under_load(path: Path) -> list[Row]:
         pace = sender.wait()
         lost, events = lost_datagrams(receiver, sender), len(receiver.events())
         receiver.stop()
-    theirs = _dvblast_cores(path)
     print(
         f"sender at {pace:.1%} of its rate; {lost} of {CHANNELS * sender.rounds:,} datagrams lost; "
         f"{events} events; {ours / CHANNELS / DATAGRAMS_PER_S * 1e6:.2f} us a datagram; "
@@ -47,11 +64,7 @@ def _under_load(path: Path) -> list[Row]:
     )
     if lost or pace < 0.98:
         raise SystemExit("datagrams were lost or sent late, so the figures do not count")
-    work = f"the daemon: {CHANNELS} channels of 8 Mbit/s, 1,000 pictures, 100 clips"
-    return [
-        Row(work, "DVBlast, only receiving", "cores", ours, theirs, 0.25),
-        Row("its memory beyond the look-back", "the goal", "MB", beyond_mb, 350, 1),
-    ]
+    return ours, beyond_mb
 
 
 def _memory(receiver: Receiver) -> tuple[float, float]:

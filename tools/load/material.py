@@ -71,9 +71,9 @@ def airings() -> list[Airing]:
     ]
 
 
-def filters(pictures: int = 1000, clips: int = 100) -> list[dict[str, str]]:
-    """The `filters` of a configuration: the two that air, and the rest from other footage."""
-    chosen = [{airing.kind: str(airing.example)} for airing in airings()]
+def filters(pictures: int = 1000, clips: int = 100, record: bool = True) -> list[dict]:
+    """The two that air, which `record` or only log, and the rest from other footage."""
+    chosen = [{airing.kind: str(airing.example), "record": record} for airing in airings()]
     chosen += [{"image": str(path)} for path in _spread(_pictures(), pictures - 1)]
     return chosen + [{"clip": str(path)} for path in _spread(_clips(), clips - 1)]
 

@@ -21,9 +21,11 @@ _TOLERANCE_S = 1.5
 
 
 @contextlib.contextmanager
-def receiving(channels: int, clips: int = 100, **settings: object) -> Iterator[Receiver]:
+def receiving(
+    channels: int, clips: int = 100, record: bool = True, **settings: object
+) -> Iterator[Receiver]:
     """A receiver of the sender's groups, with 1,000 picture filters and the clips in use."""
-    filters = material.filters(clips=clips)
+    filters = material.filters(clips=clips, record=record)
     with tempfile.TemporaryDirectory(dir=material.FOLDER) as folder:
         receiver = Receiver(folder, channels=channel_configs(channels), filters=filters, **settings)
         receiver.environment["CACHE_DIRECTORY"] = str(material.FOLDER / "cache")
