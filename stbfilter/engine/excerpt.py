@@ -41,7 +41,8 @@ class Excerpt:
             if is_due or picture.pmt is not self._pmt:
                 parts += [*self._between(at, picture.position), self._tables_for(picture)]
                 at = picture.position
-        return b"".join([*parts, *self._between(at, pictures[-1].position)])
+        parts += self._between(at, pictures[-1].position)
+        return b"".join(parts)
 
     def finish(self, position: int) -> bytes:
         """The rest of each sound, subtitle and metadata unit that `position` cuts through."""

@@ -13,8 +13,7 @@ from stbfilter.filtering.ranges import brute_force, range_query
 from stbfilter.filtering.tables import HIT, MOST_SLOTS, STATE, Tables, Work
 from stbfilter.jit import borrowing_kernel, inlined
 
-_PIVOTS_HELD = 2  # more save distances, but not time
-_PIVOT_TABLE_BYTES = 16_384  # with more filters than fit, a channel holds fewer pivots
+_PIVOTS_HELD = 1  # more save distances, but cost time
 _SPARE_HITS = 4096
 
 
@@ -38,9 +37,7 @@ class Counts(NamedTuple):
 class StreamFilter:
     """Follows a stream's pivots. `pivots` is how many to hold for each descriptor."""
 
-    def __init__(self, index: FilterIndex, pivots: int | None = None) -> None:
-        if pivots is None:
-            pivots = min(_PIVOT_TABLE_BYTES // max(index.columns, 1), _PIVOTS_HELD)
+    def __init__(self, index: FilterIndex, pivots: int = _PIVOTS_HELD) -> None:
         slots = 0 if index.exhaustive else min(max(pivots, 1), MOST_SLOTS)
         self._index = index
         self._steps = np.zeros((slots, index.columns), np.uint8)

@@ -69,7 +69,7 @@ def test_a_blank_example_fails_a_scan_unless_it_is_one_of_a_folder(scan):
 
 
 def test_bad_sources_and_examples_are_named_and_stop_nothing(scan):
-    result = scan("bad absent.ts videos --image bad --clip clips --json")
+    result = scan("bad absent.ts videos --image bad/black.png --clip clips --json")
     assert (result.exit_code, len(lines(result))) == (1, 1)
     for line, name in zip(result.stderr.splitlines(), ["black", "broken", "absent"], strict=True):
         assert line.startswith("error: ") and name in line
