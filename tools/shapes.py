@@ -18,7 +18,8 @@ from tools.bench.row import SHARED
 POINTS, RINGS, SECTORS = 100, 5, 12
 CANDIDATES, BULLS_EYE = 140, 40
 SCORING = Scoring(limit=1400.0, mismatch=0.5, drift=0.3, insertion=0.3, cut=np.inf)
-DOT_RADIUS, MARGIN = 1000, 16
+PHRASE = (0, 8, 16, 24)
+DOT_RADIUS, MARGIN, HELPERS = 3200, 16, 8
 
 
 def shape_contexts(contour: np.ndarray) -> np.ndarray:
@@ -36,13 +37,18 @@ def shape_contexts(contour: np.ndarray) -> np.ndarray:
     return (255 * np.sqrt(np.array(counts) / POINTS)).round().astype(np.uint8)
 
 
+def phrases(contexts: np.ndarray) -> np.ndarray:
+    """What the tree indexes: each context with a few that follow, so that their order counts."""
+    return np.hstack([np.roll(contexts, -step, 0) for step in PHRASE])
+
+
 class Shapes:
     def __init__(self, contexts: list[np.ndarray]) -> None:
         # Twice round, since an alignment may start anywhere on a closed contour.
         self.loops = [np.concatenate([each, each])[:, None] for each in contexts]
-        flat = np.zeros(POINTS, bool)
-        entries = [entries_of(n, loop[:POINTS], flat, 0) for n, loop in enumerate(self.loops)]
-        self.tree = Tree.empty(64).updated(entries, ())
+        self.words, flat = [phrases(each) for each in contexts], np.zeros(POINTS, bool)
+        entries = [entries_of(n, words[:, None], flat, 0) for n, words in enumerate(self.words)]
+        self.tree = Tree.empty(64 * len(PHRASE)).updated(entries, ())
         self.pyramid = Pyramid(self.tree)
 
     def exhaustive(self, query: np.ndarray) -> np.ndarray:
@@ -51,18 +57,33 @@ class Shapes:
         )
 
     def fast(self, query: np.ndarray) -> np.ndarray:
-        candidates = self.pyramid.top(query, CANDIDATES)
-        dots = self.tree.dots(query, DOT_RADIUS)
+        """Half the candidates are those most like the query. Its best matches among them then
+        help to choose the rest, which brings in classmates that are posed differently."""
+        words, scores = phrases(query), np.zeros(len(self.loops))
+        likeness, dots = self.pyramid.scores(words), self.tree.dots(words, DOT_RADIUS)
+        first = np.argsort(-likeness)[: CANDIDATES // 2]
+        self._align(query, first, dots, scores)
+        for shape in np.argsort(-scores)[:HELPERS]:
+            likeness += 2 / HELPERS * self.pyramid.scores(self.words[shape])
+        likeness[first] = -1
+        self._align(query, np.argsort(-likeness)[: CANDIDATES // 2], dots, scores)
+        return scores
+
+    def _align(
+        self, query: np.ndarray, candidates: np.ndarray, dots: np.ndarray, scores: np.ndarray
+    ) -> None:
+        """Round each candidate's best diagonal or, if it has none, in full."""
         dots = dots[np.isin(dots["sequence"], candidates)]
         diagonals = Diagonals().follow(dots, np.arange(POINTS), 0, DOT_RADIUS)
-        best = {d["sequence"]: d["low"] % POINTS for d in np.sort(diagonals, order="score")}
-        scores = np.zeros(len(self.loops))
-        for shape in candidates:
+        ranked = diagonals[np.argsort(diagonals["score"])]
+        best = dict(
+            zip(ranked["sequence"].tolist(), (ranked["low"] % POINTS).tolist(), strict=True)
+        )
+        for shape in candidates.tolist():
             low, high = -POINTS, 2 * POINTS
             if shape in best:
                 low, high = best[shape] - MARGIN, best[shape] + MARGIN
             scores[shape] = best_score(query, self.loops[shape], low, high, SCORING)
-        return scores
 
 
 def main() -> None:

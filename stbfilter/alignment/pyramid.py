@@ -20,10 +20,12 @@ class Pyramid:
         self._counts = np.bincount(inverse, frames[origins])
         self._columns = pairs % width
         self._starts = np.searchsorted(pairs // width, np.arange(len(self._parents) + 1))
-        # A match is worth more the rarer its node is. Each node adds what its parent has not.
+        # A match is worth more the rarer its node is, and twice as much for each level down.
+        # Each node adds what its parent has not.
+        depths = np.bincount(self._ancestry(np.arange(len(self._parents)))[1])
         held = np.maximum(np.bincount(nodes, frames[origins], len(self._parents)), 1)
         held[0] = max(frames.sum(), 1)
-        self._weights = np.log(held[self._parents] / held)
+        self._weights = np.log(held[self._parents] / held) * 2.0**depths
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
         """The weighted histogram intersection with each of `sequences`, normalised by size."""
