@@ -2,7 +2,8 @@
 
 import itertools
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from stbfilter.search.index import Index
 
 TOP_RANKED = 10  # videos that are aligned for their pyramid match alone, as in the paper
 COPY_SHARE = 0.8  # of each of two videos
+CUT_S = 2  # an alignment that skips more of the query is two stretches
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,11 @@ class Match:
     duration_s: float
     query_duration_s: float
     traces: list[list[Sighting]]
-    """For each shared stretch, every report of it as it grew; the last is the whole stretch."""
+    """For each alignment, every report of it as it grew; the last is the whole of it."""
 
     @property
     def stretches(self) -> list[Sighting]:
-        return [trace[-1] for trace in self.traces]
+        return [stretch for trace in self.traces for stretch in _between_cuts(trace)]
 
     @property
     def score(self) -> float:
@@ -50,7 +52,7 @@ class Match:
     @property
     def query_coverage(self) -> float:
         spans = [(each.clip_start_s or 0, each.clip_end_s or 0) for each in self.stretches]
-        uncut = sum(each.coverage or 0 for each in self.stretches)
+        uncut = sum(trace[-1].coverage or 0 for trace in self.traces)
         return min(_length(spans) / self.query_duration_s, uncut)
 
     @property
@@ -98,6 +100,21 @@ def _candidates(query: ClipExample, index: Index) -> list[int]:
         dots = dots[~np.isin(dots["sequence"], list(found))]
         found.update(diagonals.follow(dots, span, int(first), radius)["sequence"].tolist())
     return sorted(found)
+
+
+def _between_cuts(trace: list[Sighting]) -> Iterator[Sighting]:
+    """Reports come about once a second, so a cut is placed no better than that."""
+    rest = trace[-1]
+    for before, after in itertools.pairwise(trace):
+        resumes_s = (after.clip_end_s or 0) - (after.end_s - before.end_s)
+        is_inside = rest.start_s < before.end_s < rest.end_s
+        left_s = before.clip_end_s or 0
+        if is_inside and (rest.clip_start_s or 0) < left_s < resumes_s - CUT_S < (
+            rest.clip_end_s or 0
+        ):
+            yield replace(rest, end_s=before.end_s, clip_end_s=left_s)
+            rest = replace(rest, start_s=before.end_s, clip_start_s=resumes_s)
+    yield rest
 
 
 def _length(spans: list[tuple[float, float]]) -> float:

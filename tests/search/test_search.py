@@ -54,6 +54,17 @@ def test_copies_and_shared_stretches_are_told_apart_and_placed(videos, library):
     assert np.allclose(places, [[3, 7, 4, 8], [10, 14, 0, 4]], atol=0.25)
 
 
+def test_extracts_that_are_cut_together_are_placed_one_by_one(tmp_path):
+    query = video(tmp_path / "query.mp4", [(2, 4), (5, 6), (3, 4)], 10)
+    (folder := tmp_path / "library").mkdir()
+    video(folder / "joined.mp4", [(9, 3), *QUERY, (8, 3)], 10)
+    stretches = search(query, folder)[0]["joined.mp4"]["stretches"]
+    places = [
+        [each[key] for key in ("start", "end", "query_start", "query_end")] for each in stretches
+    ]
+    assert np.allclose(places, [[3, 7, 0, 4], [7, 11, 10, 14]], atol=1)
+
+
 def test_the_index_is_kept_and_follows_the_folder(videos, library, cache):
     def stored():
         return {path: path.stat().st_mtime_ns for path in cache.glob("stbfilter/search/*/*.npy")}
