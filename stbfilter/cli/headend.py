@@ -42,7 +42,7 @@ def command(
 
         settings = load_headend_config(config)
         if check:
-            click.echo(f"The configuration is valid: {len(settings.routes)} channel(s).")
+            click.echo(f"the configuration is valid; channels: {len(settings.routes)}")
             return
         from stbfilter.headend.service import serve
 

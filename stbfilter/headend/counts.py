@@ -50,6 +50,8 @@ class Counts:
         return lines
 
     def _result(self) -> str:
+        if not self.input_packets:
+            return "no input came"
         written = self.replaced_nulls + self.added_packets
         if not written:
             why = "" if self.upstream_programmes else f": {_NOTHING_TO_DO}"

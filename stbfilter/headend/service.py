@@ -44,7 +44,7 @@ class _Service:
         try:
             await self._apply(config.routes)
             while True:
-                notify("READY=1", f"STATUS={len(self._channels)} channel(s)")
+                notify("READY=1", f"STATUS=channels: {len(self._channels)}")
                 await woken.wait()
                 woken.clear()
                 if stop.is_set():
@@ -65,7 +65,7 @@ class _Service:
             log.error("not reloaded, and the channels run on as they were: %s", error)
             return
         await self._apply(config.routes)
-        log.info("reloaded: %d channel(s)", len(self._channels))
+        log.info("reloaded; channels: %d", len(self._channels))
 
     async def _apply(self, routes: dict[str, Route]) -> None:
         """Old channels stop first, as new ones may need their addresses."""
