@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 
 import click
 
@@ -19,6 +20,8 @@ def run_command(command: click.Command) -> None:
     # Importing numba makes many lasting objects, which the collector would walk again and again.
     gc.set_threshold(50_000, 20, 20)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script
     try:
         command()
     except StbfilterError as error:

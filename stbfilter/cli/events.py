@@ -65,8 +65,8 @@ def command(
     if (db := database.connect_to_read(state_dir)) is None:
         return complain(f"no events yet: the receiver has not run in {state_dir}", "note")
     with closing(db), database.explained(state_dir / database.FILE_NAME):
-        if isinstance(sys.stdout, TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8" if as_csv else None, errors="replace")
+        if as_csv and isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
         _note_unknown_names(db, selection)
         show = _show_report if report else _show_events
         show(db, selection, zone, "json" if as_json else "csv" if as_csv else "table")

@@ -98,7 +98,8 @@ def read_pictures(path: Path | str, rate_hz: float) -> Iterator[tuple[float, Pic
             yield time_s, picture
     if not found:
         raise StbfilterError(
-            f"{path} has no picture that can be decoded; it may be scrambled, damaged or cut short"
+            f"{path} has no picture that can be decoded; it may be scrambled, damaged, cut short "
+            "or larger than 8K"
         )
 
 

@@ -1,4 +1,9 @@
 import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -58,6 +63,13 @@ def test_the_table_is_plain_text(scan):
     assert output.startswith("videos/evening.ts: 2 events\n  start ")
     assert output.endswith("videos/quiet.mp4: no events\n")
     assert "advert  whole" in output and "\x1b" not in output
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(scan, tmp_path):
+    source = shutil.copy("videos/quiet.mp4", tmp_path / "新闻.mp4")
+    line = [Path(sys.executable).with_name("stbfilter"), "scan", source, "--clip", "clips"]
+    output = subprocess.check_output(line, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    assert output.endswith(rb"\u65b0\u95fb.mp4: no events" + b"\n")
 
 
 def test_a_blank_example_fails_a_scan_unless_it_is_one_of_a_folder(scan):
