@@ -1,6 +1,8 @@
 """The one way in which kernels are compiled."""
 
+import logging
 from collections.abc import Callable
+from functools import cache
 from typing import TypeVar, cast
 
 import numba
@@ -14,7 +16,7 @@ as_int = cast(Callable[[object], int], np.int64)
 
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the code on disk. A kernel runs without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _cached(function)
 
 
 def inlined(function: Function) -> Function:
@@ -24,5 +26,21 @@ def inlined(function: Function) -> Function:
 
 def borrowing_kernel(function: Function) -> Function:
     """A kernel that makes no arrays, so neither it nor its steps need count references to them."""
-    compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-    return cast(Function, compile_(function))
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # a read-only install, and a user with no home
+        _warn_of_no_cache()
+    return cast(Function, compiled)
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    logging.getLogger(__name__).warning(
+        "compiled code cannot be kept, so every start is slow; "
+        "set NUMBA_CACHE_DIR to a folder that this user can write"
+    )
