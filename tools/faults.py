@@ -18,6 +18,7 @@ import click
 from stbfilter.storage.coverage import unwatched
 from stbfilter.storage.database import FILE_NAME
 from stbfilter.storage.events import Event
+from stbfilter.storage.recordings import select_recordings
 from tests.support.namespace import add_link, ip, run_in_namespace
 from tests.support.receiver import Receiver, playback_errors, wait_for
 from tools.load import material, trouble
@@ -143,9 +144,9 @@ def kills(trial: Trial) -> str:
             receiver.launch()
             time.sleep(chance.uniform(0.5, 1) * start_s)
         else:
-            start_s = receiver.start()
             # The broadcast resumes at an advert, or most kills would find nothing open.
             trial.feed.stop()
+            start_s = receiver.start()
             trial.feed = Feed(from_s=trouble.ADVERT_AT_S - 0.5)
             time.sleep(chance.uniform(0.5, 6))
     receiver.stop()
@@ -232,7 +233,15 @@ def _check(trial: Trial) -> str:
     ]
     assert found == aired or not trial.watches_on, (aired, events)
     files = set((receiver.state_dir / "recordings").rglob("*.ts"))
-    assert files == {Path(event.recording) for event in events.values() if event.recording}
+    linked = {Path(event.recording) for event in events.values() if event.recording}
+    # A kill may leave a file whose event was never committed, but none that has lost its event.
+    listed = {Path(one.path): one for one in receiver.query(select_recordings, "1")}
+    assert linked <= files == listed.keys(), (files ^ linked, files ^ listed.keys())
+    for file in files - linked:
+        span = listed[file]
+        assert not [
+            e for e in events.values() if span.start <= e.start <= span.end and not e.recording
+        ]
     flawless = [file for file in files if not playback_errors(file)]
     assert all(map(_pictures, files))
     assert trial.damages_video or len(flawless) == len(files), list(map(playback_errors, files))

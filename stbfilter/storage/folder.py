@@ -23,6 +23,8 @@ class Listing(NamedTuple):
     """Relative to the folder."""
     channel: str
     start: float
+    id: int
+    """The recording's, in the database of its time."""
 
 
 def claim_folder(db: sqlite3.Connection, folder: Path, is_default: bool) -> None:
@@ -70,7 +72,8 @@ def read_listings(folder: Path) -> Iterator[Listing]:
         for line in catalogue:
             try:
                 fields = json.loads(line)
-                listing = Listing(str(fields["path"]), str(fields["channel"]), +fields["start"])
+                path, channel = str(fields["path"]), str(fields["channel"])
+                listing = Listing(path, channel, +fields["start"], int(fields["id"]))
             except (ValueError, KeyError, TypeError):
                 continue  # cut short by a crash
             if not Path(listing.path).is_absolute() and ".." not in Path(listing.path).parts:

@@ -208,7 +208,7 @@ class Recorder:
             file, path = create_new(folder, safe_name(plain))
         self._files[take] = file
         row = take._row = take._row._replace(path=str(path))
-        add_listing(folder, Listing(str(path.relative_to(folder)), row.channel, row.start))
+        add_listing(folder, Listing(str(path.relative_to(folder)), row.channel, row.start, row.id))
         return file
 
     def _finish(self, take: Take) -> None:

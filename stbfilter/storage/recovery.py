@@ -24,7 +24,7 @@ def recover(db: sqlite3.Connection, folder: Path, first_id: int, new_id: Callabl
     paths = {recording.path for recording in known}
     strays = [listing for listing in listings.values() if str(folder / listing.path) not in paths]
     changed = {r.id: r for r in known if r.open and r.id < first_id}
-    changed |= {r.id: r for r in _adopt(folder, strays, known, new_id)}
+    changed |= {r.id: r for r in _adopt(db, folder, strays, known, new_id)}
     repaired = [
         _closed(recording) if recording.open else recording
         for recording in changed.values()
@@ -40,19 +40,35 @@ def recover(db: sqlite3.Connection, folder: Path, first_id: int, new_id: Callabl
 
 
 def _adopt(
-    folder: Path, strays: list[Listing], known: list[Recording], new_id: Callable[[], int]
+    db: sqlite3.Connection,
+    folder: Path,
+    strays: list[Listing],
+    known: list[Recording],
+    new_id: Callable[[], int],
 ) -> Iterator[Recording]:
     by_origin = {(recording.channel, recording.start): recording for recording in known}
     for stray in strays:
         path = folder / stray.path
         if path.is_symlink() or not path.is_file():
             continue
+        end = max(path.stat().st_mtime, stray.start)
+        found = Recording(stray.id, stray.channel, str(path), stray.start, end, 0, open=True)
         if moved := by_origin.get((stray.channel, stray.start)):
             yield moved._replace(path=str(path))
+        elif _is_awaited(db, found):
+            yield found
         else:
             # Pinned, because it may have been: the pins were in the database.
-            end = max(path.stat().st_mtime, stray.start)
-            yield Recording(new_id(), stray.channel, str(path), stray.start, end, 0, True, True)
+            yield found._replace(id=new_id(), pinned=True)
+
+
+def _is_awaited(db: sqlite3.Connection, found: Recording) -> bool:
+    """Whether a crash came after its event was stored, and before it was."""
+    query = """
+        SELECT 1 FROM events WHERE recording_id = ?1 AND channel = ?2 AND end >= ?3
+        AND NOT EXISTS (SELECT 1 FROM recordings WHERE id = ?1)
+    """
+    return bool(db.execute(query, (found.id, found.channel, found.start)).fetchone())
 
 
 def _closed(recording: Recording) -> Recording:

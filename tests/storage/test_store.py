@@ -38,9 +38,11 @@ def settings(state_dir, **recordings):
 
 @asynccontextmanager
 async def running(config):
-    committed = []
-    async with open_store(config, committed.extend, lambda *alarm: None) as store:
-        store.committed = committed
+    committed, alarmed = [], []
+    async with open_store(
+        config, committed.extend, lambda *alarm: alarmed.append(alarm[0])
+    ) as store:
+        store.committed, store.alarmed = committed, alarmed
         await until(lambda: store.recorder.recovered.is_set() or store.alarms)
         yield store
 
@@ -125,6 +127,17 @@ async def test_a_crash_loses_no_committed_event_and_files_are_recovered(tmp_path
     assert [gap.cause for gap in gaps] == [NOT_RUNNING]
 
 
+async def test_an_event_keeps_a_recording_that_a_crash_left_unlisted(tmp_path):
+    async with running(settings(tmp_path)) as store:
+        await air(store)
+    with closing(database.connect(tmp_path)) as db:
+        db.execute("DELETE FROM recordings")
+    async with running(settings(tmp_path)):
+        pass
+    (event,), (recording,) = stored(tmp_path)
+    assert (event.recording, recording.pinned) == (recording.path, False)
+
+
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"rubbish" * 999)])
 async def test_a_lost_database_gets_its_recordings_back_and_deletes_nothing(tmp_path, damage):
     config = settings(tmp_path, max_size=1)
@@ -203,7 +216,7 @@ def test_a_full_disk_raises_an_alarm_logs_events_and_resumes_unaided(tmp_path):
             take.write(PACKET * 100, NOW)
             await until(lambda: store.committed and (tmp_path / "reserve").exists())
             take.write(PACKET * 200_000, NOW)
-            await until(lambda: take.broken and "recordings" in store.alarms)
+            await until(lambda: take.broken and "recordings" in store.alarmed)
             await until(lambda: store.recorder.accepting)
             fill(tmp_path / "filler")
             await air(store, start=NOW + 1)
