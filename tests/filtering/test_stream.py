@@ -37,7 +37,7 @@ def exhaustive(queries, frames):
     return StreamFilter(FilterIndex(queries, exhaustive=True)).feed(frames).tolist()
 
 
-def pruned(queries, frames, pivots=None):
+def pruned(queries, frames, pivots=1):
     return StreamFilter(FilterIndex(queries), pivots).feed(frames).tolist()
 
 
