@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,8 @@ from stbfilter.storage.recordings import (
 _log = logging.getLogger(__name__)
 
 _BATCH = 500
+# A sweep of a large archive would otherwise fight reception and the panel for the GIL.
+_BETWEEN_RESTS, _REST_S = 100, 0.03
 
 
 def enforce_limits(db: sqlite3.Connection, limits: RecordingsConfig, now: float) -> list[Recording]:
@@ -46,7 +49,9 @@ def enforce_limits(db: sqlite3.Connection, limits: RecordingsConfig, now: float)
 def forget_missing(db: sqlite3.Connection) -> list[Recording]:
     """Take files that the user has deleted or moved off the list."""
     gone = []
-    for recording in _oldest_first(db):
+    for count, recording in enumerate(_oldest_first(db), 1):
+        if count % _BETWEEN_RESTS == 0:
+            time.sleep(_REST_S)
         path = Path(recording.path)
         with suppress(OSError):
             if not (recording.open or path.exists() or is_unmounted(db, path)):
