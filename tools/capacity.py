@@ -21,7 +21,9 @@ STEPS = (100, 150, 200, 300, 400, 600, 900)
 STEP_S = 8
 OFFERED = {"sd": 50, "hd": 12}
 """More plain channels than a core can analyse."""
-SETTLING_S, STEADY_S = 18, 10
+BUDGET_CORES = 0.75
+"""The rest of the core receives, matches and records."""
+SETTLING_S, STEADY_S = 30, 20
 
 
 @click.command(help=__doc__)
@@ -58,7 +60,7 @@ def _annotated(path: Path) -> str:
 
 def _plain(path: Path, offered: int) -> str:
     """The budget turns away what does not fit. Count the channels that get every S-frame."""
-    with receiving(offered, analysis_cores=0.95) as receiver:
+    with receiving(offered, analysis_cores=BUDGET_CORES) as receiver:
         sender = _load(receiver, path, offered, SETTLING_S + STEADY_S + 0.5)
         time.sleep(SETTLING_S)
         before = receiver.metric("s_frames")

@@ -14,8 +14,9 @@ import numpy as np
 from stbfilter.net.send import DATAGRAM_BYTES
 from tests.support.annotated import Stream, assert_only_annotated, split
 from tests.support.listener import Listener, free_port
-from tools.bench.headend import FFMPEG, HEADEND
+from tools.bench.headend import HEADEND
 from tools.bench.row import CACHE, SHARED
+from tools.load.material import ffmpeg
 
 BITS_PER_S = 8_000_000
 DATAGRAM_S = 8 * DATAGRAM_BYTES / BITS_PER_S
@@ -26,8 +27,7 @@ def constant_rate_stream() -> Path:
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         capture = SHARED / "data/captures/h264_576_ac3_promo.ts"
-        remux = ["-i", capture, "-c", "copy", "-muxrate", str(BITS_PER_S), path]
-        subprocess.run([*FFMPEG, *remux], check=True)
+        ffmpeg("-v", "fatal", "-i", capture, "-c", "copy", "-muxrate", BITS_PER_S, path)
     return path
 
 
