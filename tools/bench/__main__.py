@@ -1,6 +1,6 @@
 """Measure every row beside its peer: `python -m tools.bench [NAME...]`, on an idle machine.
 
-Prints the table of docs/measurements.md and draws its plot. Rows that are not measured again
+Prints the rows of docs/measurements.md and draws its plot. Rows that are not measured again
 keep their last result in the plot.
 """
 
