@@ -98,8 +98,12 @@ def judge(receiver: Receiver, sender: Sender) -> Verdict:
         right, stray = [], set(own)
         for channel, start, end, is_whole in _times(airing, sender):
             near = [e for e in own if e.channel == channel and _fits(e, airing, start, end)]
+            # A picture matches all of its shot, of which a late joiner sees only the end.
+            reach_s = 2 + (material.PIECE_S / 2 if airing.kind == "image" else 0)
             stray -= {
-                e for e in own if e.channel == channel and e.start < end + 2 and e.end > start - 2
+                e
+                for e in own
+                if e.channel == channel and e.start < end + reach_s and e.end > start - reach_s
             }
             verdict.airings += is_whole
             right += near[:1] if is_whole else []
