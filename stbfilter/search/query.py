@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ class Match:
     traces: list[list[Sighting]]
     """For each alignment, every report of it as it grew; the last is the whole of it."""
 
-    @property
+    @cached_property
     def stretches(self) -> list[Sighting]:
         return [stretch for trace in self.traces for stretch in _between_cuts(trace)]
 
@@ -109,9 +110,8 @@ def _between_cuts(trace: list[Sighting]) -> Iterator[Sighting]:
         resumes_s = (after.clip_end_s or 0) - (after.end_s - before.end_s)
         is_inside = rest.start_s < before.end_s < rest.end_s
         left_s = before.clip_end_s or 0
-        if is_inside and (rest.clip_start_s or 0) < left_s < resumes_s - CUT_S < (
-            rest.clip_end_s or 0
-        ):
+        first_s, last_s = rest.clip_start_s or 0, rest.clip_end_s or 0
+        if is_inside and first_s < left_s < resumes_s - CUT_S < last_s:
             yield replace(rest, end_s=before.end_s, clip_end_s=left_s)
             rest = replace(rest, start_s=before.end_s, clip_start_s=resumes_s)
     yield rest

@@ -162,7 +162,7 @@ def unwatched(
     now = time.time() if now is None else now
     until = min(until, now)
     runs = _runs(db, now)
-    outages = downtime(db, since, until, now)
+    outages = _between_runs(runs, since, until)
     # A channel's spans follow each other, so the first that reaches `until` is the last needed.
     query = """
         SELECT start, end, cause, run_id FROM spans WHERE channel = ?1 AND end > ?2
@@ -184,7 +184,11 @@ def unwatched(
 
 
 def downtime(db: sqlite3.Connection, since: float, until: float, now: float) -> list[Gap]:
-    return list(uncovered(((*run, None) for run in _runs(db, now).values()), since, until))
+    return _between_runs(_runs(db, now), since, until)
+
+
+def _between_runs(runs: dict[int, tuple[float, float]], since: float, until: float) -> list[Gap]:
+    return list(uncovered(((*run, None) for run in runs.values()), since, until))
 
 
 def _runs(db: sqlite3.Connection, now: float) -> dict[int, tuple[float, float]]:
