@@ -22,8 +22,8 @@ def watch(title: str, filters: list[ClipFilter]) -> None:
         others = {each.name for each in filters if each.name.split()[0] != video}
         times_s = np.arange(0, len(frames), step) / CLIP_FRAMES_PER_S
         events = ClipEvents(clips, "", itertools.count(), exhaustive=False)
-        sightings = events.align(frames[::step, 0], flat[::step], times_s) + events.flush()
-        alarms += [(video, each) for each in sightings if each.final and each.filter in others]
+        airings = events.align(frames[::step, 0], flat[::step], times_s) + events.flush()
+        alarms += [(video, each) for each in airings if each.final and each.filter in others]
         clip_hours += len(others) * len(frames) / CLIP_FRAMES_PER_S / 3600
     print(f"{len(filters)} {title}: {len(alarms)} false alarms in {clip_hours:.0f} clip-hours")
     for video, alarm in alarms:

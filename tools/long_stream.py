@@ -53,7 +53,7 @@ def main() -> None:
             receiver.collect()
         advance_stamps(packets, stamped, LOOP_S * PTS_HZ)
         (report,), start_s = receiver.reports, loop * LOOP_S + AIRING_S - 0.5 / FPS
-        found = np.array([report.sighting.start_s, report.start_utc - UTC])
+        found = np.array([report.airing.start_s, report.start_utc - UTC])
         errors_s = np.maximum(errors_s, abs(found - [start_s, start_s * (1 + DRIFT)]))
         recordings += len(receiver.closed)
         receiver.reports, receiver.files, receiver.closed = [], {}, []

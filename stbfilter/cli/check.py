@@ -14,7 +14,8 @@ from stbfilter.cli.options import config_file
 from stbfilter.errors import StbfilterError, UsageError
 
 if TYPE_CHECKING:
-    from stbfilter.config.receiver import Config, FilterConfig
+    from stbfilter.config.filters import FilterConfig
+    from stbfilter.config.receiver import Config
 
 
 @click.command("check")

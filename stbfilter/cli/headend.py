@@ -56,7 +56,7 @@ def command(
 
 def _run(route: "Route") -> "Counts":
     from stbfilter.headend.channel import annotate_file, relay
-    from stbfilter.net.journal import start_logging
+    from stbfilter.service.journal import start_logging
 
     start_logging()
     source, output = route.input, route.output

@@ -35,8 +35,8 @@ def command(source: str, seconds: int, as_json: bool) -> None:
 
 
 def _inspect(source: str, seconds: int) -> Report:
+    from stbfilter.inspection.survey import inspect_file, inspect_live, inspect_pipe
     from stbfilter.net.address import UdpAddress, parse_address
-    from stbfilter.scan.inspection import inspect_file, inspect_live, inspect_pipe
 
     if source == "-":
         return inspect_pipe(sys.stdin.buffer, "standard input")

@@ -19,7 +19,7 @@ def command(path: Path) -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])  # an early reload waits its turn
     gc.disable()  # until start-up is over: it makes many objects and almost no garbage
     from stbfilter.config.lineup import load_config
-    from stbfilter.net.journal import start_logging
+    from stbfilter.service.journal import start_logging
 
     config = load_config(path)
     start_logging()

@@ -184,17 +184,17 @@ def _scan(
 
 
 def _json_lines(source: Path, hits: list[Hit]) -> Iterator[str]:
-    for sighting, program, recording in hits:
+    for airing, program, recording in hits:
         fields = {
             "source": str(source),
-            "filter": sighting.filter,
-            "start": sighting.start_s,
-            "end": sighting.end_s,
-            "score": sighting.score,
-            "whole": sighting.whole,
-            "coverage": sighting.coverage,
-            "clip_start": sighting.clip_start_s,
-            "clip_end": sighting.clip_end_s,
+            "filter": airing.filter,
+            "start": airing.start_s,
+            "end": airing.end_s,
+            "score": airing.score,
+            "whole": airing.whole,
+            "coverage": airing.coverage,
+            "clip_start": airing.clip_start_s,
+            "clip_end": airing.clip_end_s,
             "program": program,
             "recording": recording and str(recording),
         }
@@ -209,12 +209,12 @@ def _table(source: Path, hits: list[Hit]) -> Iterator[str]:
     yield f"{printable(str(source))}: {len(hits) or 'no'} event{'' if len(hits) == 1 else 's'}"
     is_multiplex = len({hit.program for hit in hits}) > 1
     rows = [["start", "end", "score", "filter", "aired", "programme", "recording"]]
-    for sighting, program, recording in hits:
+    for airing, program, recording in hits:
         aired = ""
-        if sighting.coverage is not None:
-            aired = "whole" if sighting.whole else f"partial, {sighting.coverage:.0%}"
-        cells = clock(sighting.start_s), clock(sighting.end_s), f"{sighting.score:.2f}"
-        texts = sighting.filter, aired, program if is_multiplex else "", recording or ""
+        if airing.coverage is not None:
+            aired = "whole" if airing.whole else f"partial, {airing.coverage:.0%}"
+        cells = clock(airing.start_s), clock(airing.end_s), f"{airing.score:.2f}"
+        texts = airing.filter, aired, program if is_multiplex else "", recording or ""
         rows.append([*cells, *(printable(str(text)) for text in texts)])
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     widths = [max(map(cell_len, column)) for column in columns]

@@ -7,18 +7,13 @@ from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
+from stbfilter.config.channels import MAX_CHANNELS, ChannelConfig, PlaylistConfig
 from stbfilter.config.document import Document
+from stbfilter.config.filters import MAX_FILTERS, FilterConfig
 from stbfilter.config.folders import example_files
 from stbfilter.config.loader import validate
 from stbfilter.config.names import MAX_NAME_LENGTH, tidy_name
-from stbfilter.config.receiver import (
-    MAX_CHANNELS,
-    MAX_FILTERS,
-    ChannelConfig,
-    Config,
-    FilterConfig,
-    PlaylistConfig,
-)
+from stbfilter.config.receiver import Config
 from stbfilter.errors import StbfilterError
 from stbfilter.net.playlist import Entry, UniqueNames, read_playlist
 

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 
+from stbfilter.backoff import backoff_s
 from stbfilter.daemon import conditions, jobs
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.workers import Worker, Workers
@@ -11,7 +12,6 @@ from stbfilter.engine.channel import Channel, State
 from stbfilter.engine.local import VideoRun
 from stbfilter.errors import StbfilterError
 from stbfilter.media.sampler import CODECS
-from stbfilter.net.backoff import backoff_s
 
 MAX_LAG_S = 10
 MAX_WAITING_BYTES = 48 << 20

@@ -21,7 +21,7 @@ class Archive:
     def __init__(self, name: str, channel: Channel, store: Store) -> None:
         self._name, self._channel, self._store = name, channel, store
         self._files: dict[int, _File] = {}  # by cut
-        self._events: dict[int, Event] = {}  # the open ones, by sighting
+        self._events: dict[int, Event] = {}  # the open ones, by airing
 
     @property
     def recording(self) -> bool:
@@ -64,25 +64,31 @@ class Archive:
         return file
 
     def _save(self, report: Report) -> None:
-        sighting = report.sighting
-        before = self._events.pop(sighting.key, None)
+        airing = report.airing
+        before = self._events.pop(airing.key, None)
         event = Event(
             id=before.id if before else self._store.new_event_id(),
             channel=self._name,
-            filter=sighting.filter,
+            filter=airing.filter,
             start=report.start_utc,
             end=report.end_utc,
-            score=sighting.score,
-            open=not sighting.final,
-            clip_start_s=sighting.clip_start_s,
-            clip_end_s=sighting.clip_end_s,
-            coverage=sighting.coverage,
-            whole=sighting.whole,
+            score=airing.score,
+            open=not airing.final,
+            clip_start_s=airing.clip_start_s,
+            clip_end_s=airing.clip_end_s,
+            coverage=airing.coverage,
+            whole=airing.whole,
             title=report.title,
+            recording_offset_s=max(airing.start_s - report.cut.start_s, 0) if report.cut else None,
+            best_s=None if airing.best_s is None else airing.best_s - airing.start_s,
+            differs=airing.differs,
+            resembles=airing.resembles,
+            checked=airing.checked,
+            difference=airing.difference,
             recording_id=self._recording_of(report.cut) if report.cut else None,
         )
         if event.open:
-            self._events[sighting.key] = event
+            self._events[airing.key] = event
         self._store.save_event(event)
 
     def _recording_of(self, cut: Cut) -> int:

@@ -7,8 +7,10 @@ import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
+from stbfilter.config.channels import ChannelConfig
+from stbfilter.config.filters import FilterConfig
 from stbfilter.config.lineup import unknown_channels
-from stbfilter.config.receiver import ChannelConfig, Config, FilterConfig
+from stbfilter.config.receiver import Config
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.library import Library
 from stbfilter.daemon.lineup import Lineup
@@ -16,8 +18,8 @@ from stbfilter.daemon.warmup import warm_up
 from stbfilter.daemon.watcher import Services
 from stbfilter.daemon.workers import Workers
 from stbfilter.notify.notifier import open_notifier
-from stbfilter.panel.control import Change, ChannelStatus, Figures, FilterStatus, Origin
 from stbfilter.panel.server import serve_panel
+from stbfilter.status import Change, ChannelStatus, Figures, FilterStatus, Origin
 from stbfilter.storage.database import connect
 from stbfilter.storage.definitions import stored_channels, stored_filters
 from stbfilter.storage.events import Event

@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from stbfilter.backoff import backoff_s
 from stbfilter.errors import StbfilterError
 from stbfilter.net.address import HttpAddress, UdpAddress
-from stbfilter.net.backoff import backoff_s
 from stbfilter.net.batch import BatchBuffer
 from stbfilter.net.http import follow_stream
 from stbfilter.net.receive import LONGEST_PERIOD_S, UdpReceiver

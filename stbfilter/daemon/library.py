@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from stbfilter.config.filters import engine_filter
-from stbfilter.config.receiver import FilterConfig
+from stbfilter.config.engine import engine_filter
+from stbfilter.config.filters import FilterConfig
 from stbfilter.daemon import jobs
 from stbfilter.daemon.workers import WorkerDied, Workers
 from stbfilter.engine.cuts import CutPolicy, Padding
@@ -20,7 +20,7 @@ from stbfilter.engine.examples import ClipDescriptor, ClipExample, PictureExampl
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.errors import StbfilterError
 from stbfilter.media.examples import cached_clip, cached_picture
-from stbfilter.panel.control import FilterStatus, Origin
+from stbfilter.status import FilterStatus, Origin
 from stbfilter.storage.filter_use import BAD_EXAMPLE
 
 log = logging.getLogger(__name__)

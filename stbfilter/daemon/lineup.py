@@ -7,13 +7,13 @@ import logging
 import time
 from collections.abc import Mapping
 
-from stbfilter.config.receiver import ChannelConfig
+from stbfilter.config.channels import ChannelConfig
 from stbfilter.daemon import conditions
 from stbfilter.daemon.inputs import Poller
 from stbfilter.daemon.source import Source
 from stbfilter.daemon.watcher import Services, Watcher
 from stbfilter.net.address import Address, UdpAddress, parse_address
-from stbfilter.panel.control import Change, ChannelStatus, Origin
+from stbfilter.status import Change, ChannelStatus, Origin
 from stbfilter.ts.packet import PACKET_BYTES
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,8 @@ from stbfilter.config.lineup import load_config
 from stbfilter.config.receiver import Config
 from stbfilter.daemon.daemon import Daemon
 from stbfilter.errors import StbfilterError
-from stbfilter.net import systemd
-from stbfilter.panel.control import Change
+from stbfilter.service import systemd
+from stbfilter.status import Change
 
 log = logging.getLogger(__name__)
 

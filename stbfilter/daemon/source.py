@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 
-from stbfilter.config.receiver import ChannelConfig
+from stbfilter.config.channels import ChannelConfig
 from stbfilter.daemon import conditions
 from stbfilter.daemon.inputs import HttpInput, Poller, UdpInput
 from stbfilter.daemon.watcher import Services, Watcher

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from stbfilter.config.receiver import ChannelConfig
+from stbfilter.config.channels import ChannelConfig
 from stbfilter.daemon import conditions
 from stbfilter.daemon.analysis import Analysis
 from stbfilter.daemon.archive import Archive
@@ -18,7 +18,7 @@ from stbfilter.engine.channel import State, Update
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
 from stbfilter.notify.notifier import Notifier
-from stbfilter.panel.control import Change
+from stbfilter.status import Change
 from stbfilter.storage.store import Store
 
 log = logging.getLogger(__name__)

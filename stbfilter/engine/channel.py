@@ -7,6 +7,7 @@ from math import inf
 
 import numpy as np
 
+from stbfilter.engine.airing import Airing
 from stbfilter.engine.cuts import Cut, CutPolicy, Cutter, Piece, Take
 from stbfilter.engine.excerpt import Excerpt
 from stbfilter.engine.filterset import FilterSet
@@ -14,7 +15,6 @@ from stbfilter.engine.local import LocalAnalysis, VideoRun
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.programme import Programme
 from stbfilter.engine.ring import Ring
-from stbfilter.engine.sighting import Sighting
 
 METADATA_WAIT_S = 4.0
 """Of video without S-frames, after which a programme counts as plain."""
@@ -39,15 +39,15 @@ class State(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """A sighting, and what is known around it. UTC times are seconds since the epoch."""
+    """An airing, and what is known around it. UTC times are seconds since the epoch."""
 
-    sighting: Sighting
+    airing: Airing
     start_utc: float
     end_utc: float
     title: str | None
-    """Of the EIT's present event, when the sighting was first reported."""
+    """Of the EIT's present event, when the airing was first reported."""
     cut: Cut | None
-    """The recording that holds its start, `sighting.start_s - cut.start_s` seconds in."""
+    """The recording that holds its start, `airing.start_s - cut.start_s` seconds in."""
 
 
 @dataclass(slots=True)
@@ -77,7 +77,7 @@ class Channel:
         """The time of the last S-frame."""
         self._local = LocalAnalysis(self.programme)
         self._cutter = Cutter(self.programme)
-        self._sightings: list[Sighting] = []
+        self._airings: list[Airing] = []
         self._open: dict[int, tuple[float, float, str | None]] = {}  # start, its arrival, title
         self._deferred: np.ndarray | None = None
         self._metadata_s: float | None = None  # how far the video was when S-frames last came
@@ -101,7 +101,7 @@ class Channel:
         return self.programme.timeline.latest_s - since_s > METADATA_WAIT_S
 
     def use(self, filterset: FilterSet) -> None:
-        self._sightings += self.matcher.use(filterset)
+        self._airings += self.matcher.use(filterset)
 
     def feed_analysis(self, analysed: Iterable[tuple[int, np.void]]) -> None:
         """Take the PTS and description of S-frames of the video handed out, however late."""
@@ -196,12 +196,12 @@ class Channel:
         if onward:
             self._frames += len(onward)
             self._matched_at_s, self._is_flushed = self._now_s, False
-            self._sightings += self.matcher.feed(
+            self._airings += self.matcher.feed(
                 frames if len(onward) == len(frames) else frames[onward]
             )
 
     def _flush(self) -> None:
-        self._sightings += self.matcher.flush()
+        self._airings += self.matcher.flush()
         self._is_flushed = True
 
     def _settled_s(self) -> float:
@@ -212,30 +212,30 @@ class Channel:
         return latest_s + max(self._now_s - self.programme.arrivals.of(latest_s) - STALL_S, 0.0)
 
     def _report(self, settled_s: float) -> Update:
-        sightings, self._sightings = self._sightings, []
-        if not (sightings or self._cutter.takes):
+        airings, self._airings = self._airings, []
+        if not (airings or self._cutter.takes):
             return Update()
         self._cutter.service_name = self.service_name
         # The event that needs the earliest start comes first, so that others can share its file.
-        padded = [(sighting, self.policy.padding_of(sighting.filter)) for sighting in sightings]
+        padded = [(airing, self.policy.padding_of(airing.filter)) for airing in airings]
         first_of = {s.key: s.start_s - (p.before_s if p else 0) for s, p in reversed(padded)}
         padded.sort(key=lambda pair: first_of[pair[0].key])
-        takes = [(sighting, self._cutter.note(sighting, padding)) for sighting, padding in padded]
+        takes = [(airing, self._cutter.note(airing, padding)) for airing, padding in padded]
         pieces = self._cutter.write(settled_s, self.policy.max_length_s)
-        return Update(pieces, [self._describe(sighting, take) for sighting, take in takes])
+        return Update(pieces, [self._describe(airing, take) for airing, take in takes])
 
-    def _describe(self, sighting: Sighting, take: Take | None) -> Report:
-        arrivals, start_s = self.programme.arrivals, sighting.start_s
-        known = self._open.pop(sighting.key, None) or (start_s, arrivals.of(start_s), None)
+    def _describe(self, airing: Airing, take: Take | None) -> Report:
+        arrivals, start_s = self.programme.arrivals, airing.start_s
+        known = self._open.pop(airing.key, None) or (start_s, arrivals.of(start_s), None)
         arrival_s, title = known[1] + start_s - known[0], known[2] or self.title
-        if not sighting.final:
-            self._open[sighting.key] = start_s, arrival_s, title
-        end_arrival_s = arrivals.of_end(sighting.end_s, start_s, arrival_s)
+        if not airing.final:
+            self._open[airing.key] = start_s, arrival_s, title
+        end_arrival_s = arrivals.of_end(airing.end_s, start_s, arrival_s)
         cut = None
         if take:
             cut = next((cut for cut in reversed(take.cuts) if cut.start_s <= start_s), take.cuts[0])
         offset_s = self._wall_offset_s
-        return Report(sighting, arrival_s + offset_s, end_arrival_s + offset_s, title, cut)
+        return Report(airing, arrival_s + offset_s, end_arrival_s + offset_s, title, cut)
 
     def _forget(self) -> None:
         programme, policy = self.programme, self.policy

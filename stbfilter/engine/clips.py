@@ -11,8 +11,8 @@ from stbfilter.alignment.smith_waterman import Scoring
 from stbfilter.alignment.track import Alignment
 from stbfilter.alignment.tree import Tree
 from stbfilter.descriptors.catalog import DESCRIPTION, LAYOUT_NORM, S_FRAMES_PER_S
+from stbfilter.engine.airing import Airing
 from stbfilter.engine.examples import CLIP_FRAMES_PER_S, ClipDescriptor, ClipFilter
-from stbfilter.engine.sighting import Sighting
 from stbfilter.metadata.sframe import lacks_evidence
 
 
@@ -69,7 +69,7 @@ class Clip:
         weight = alignment.matched * (1 - alignment.distance) / self.sequence.least
         return bool(alignment.distance <= allowed and weight >= 1.1 - still)
 
-    def sighting(self, key: int, alignment: Alignment) -> Sighting:
+    def airing(self, key: int, alignment: Alignment) -> Airing:
         duration_s = self.definition.example.duration_s
         first, last = alignment.first, alignment.last
         first_s, last_s = first / CLIP_FRAMES_PER_S, last / CLIP_FRAMES_PER_S
@@ -81,7 +81,7 @@ class Clip:
         after_s = duration_s - last_s if tail <= EDGE_FRAMES else half_s
         missing = min(alignment.skipped + self._missing_ends(alignment, head, tail), total)
         tolerated = min(max(MISSING_S * CLIP_FRAMES_PER_S, MISSING_SHARE * total), total / 5)
-        return Sighting(
+        return Airing(
             key,
             self.definition.name,
             start_s=max(alignment.start_s - before_s, min(alignment.start_s, 0.0)),
@@ -157,36 +157,36 @@ class ClipEvents:
         self._aligner = Aligner(clips.library, exhaustive)
         self._open: dict[int, int] = {}
 
-    def feed(self, frames: np.ndarray) -> list[Sighting]:
+    def feed(self, frames: np.ndarray) -> list[Airing]:
         if not self._clips.numbered:
             return []
         descriptor = self._clips.descriptor
         vectors, blank = frames["description"][descriptor], lacks_evidence(frames, descriptor)
         return self.align(vectors, blank, frames["time_s"])
 
-    def align(self, vectors: np.ndarray, blank: np.ndarray, times_s: np.ndarray) -> list[Sighting]:
+    def align(self, vectors: np.ndarray, blank: np.ndarray, times_s: np.ndarray) -> list[Airing]:
         return self._report(self._aligner.feed(vectors, blank, times_s))
 
-    def flush(self) -> list[Sighting]:
+    def flush(self) -> list[Airing]:
         return self._report(self._aligner.flush())
 
-    def use(self, clips: Clips) -> list[Sighting]:
+    def use(self, clips: Clips) -> list[Airing]:
         # Numbers agree only where one set was updated from the other.
         related = all(clips.numbered.get(n, old) is old for n, old in self._clips.numbered.items())
-        sightings = [] if related else self.flush()
-        sightings += self._report(self._aligner.use(clips.library))
+        airings = [] if related else self.flush()
+        airings += self._report(self._aligner.use(clips.library))
         self._clips = clips
-        return sightings
+        return airings
 
-    def _report(self, alignments: Iterable[tuple[int, Alignment]]) -> list[Sighting]:
-        sightings = []
+    def _report(self, alignments: Iterable[tuple[int, Alignment]]) -> list[Airing]:
+        airings = []
         for number, alignment in alignments:
             clip = self._clips.numbered[number]
             if number not in self._open:
                 if not clip.definition.watches(self._channel) or not clip.has_aired(alignment):
                     continue
                 self._open[number] = next(self._keys)
-            sightings.append(clip.sighting(self._open[number], alignment))
+            airings.append(clip.airing(self._open[number], alignment))
             if alignment.closed:
                 del self._open[number]
-        return sightings
+        return airings

@@ -7,9 +7,9 @@ from itertools import count
 from math import inf
 from typing import NamedTuple
 
+from stbfilter.engine.airing import Airing
 from stbfilter.engine.excerpt import Excerpt
 from stbfilter.engine.programme import CodedPicture, Programme
-from stbfilter.engine.sighting import Sighting
 
 SOUND_LAG_S = 1.0
 """Sound is sent up to this much after its picture, so a cut runs on for that long."""
@@ -85,21 +85,21 @@ class Cutter:
         self._keys = count(1)
         self._take_of: dict[int, Take] = {}
 
-    def note(self, sighting: Sighting, padding: Padding | None) -> Take | None:
+    def note(self, airing: Airing, padding: Padding | None) -> Take | None:
         """Start or extend the recording of an event."""
-        take = self._take_of.get(sighting.key)
+        take = self._take_of.get(airing.key)
         if take is None and padding:
-            take = self._take_for(sighting, padding)
+            take = self._take_for(airing, padding)
         if take is None:
             return None
-        end_s = sighting.end_s + (padding.after_s if padding else 0)
+        end_s = airing.end_s + (padding.after_s if padding else 0)
         take.until_s = max(take.until_s, end_s + SOUND_LAG_S)
-        if sighting.final:
-            take.open_events.discard(sighting.key)
-            self._take_of.pop(sighting.key, None)
+        if airing.final:
+            take.open_events.discard(airing.key)
+            self._take_of.pop(airing.key, None)
         else:
-            take.open_events.add(sighting.key)
-            self._take_of[sighting.key] = take
+            take.open_events.add(airing.key)
+            self._take_of[airing.key] = take
         return take
 
     def write(self, settled_s: float, max_length_s: float) -> list[Piece]:
@@ -117,17 +117,17 @@ class Cutter:
             if take.cuts[-1] == cut:
                 take.split_s = min(take.split_s, take.written_s + 1e-3)
 
-    def _take_for(self, sighting: Sighting, padding: Padding) -> Take | None:
-        from_s = sighting.start_s - padding.before_s
+    def _take_for(self, airing: Airing, padding: Padding) -> Take | None:
+        from_s = airing.start_s - padding.before_s
         entry = self._programme.entry_before(from_s)
         if entry is None:
             return None
         # Sharing may cost an event a little of its lead-in, but none of itself.
-        latest_start_s = max(entry.time_s, min(from_s + LINGER_S, sighting.start_s))
+        latest_start_s = max(entry.time_s, min(from_s + LINGER_S, airing.start_s))
         for take in self.takes:
             if take.start_s <= latest_start_s and (take.open_events or from_s <= take.until_s):
                 return take
-        cut = Cut(next(self._keys), sighting.filter, entry.time_s, None)
+        cut = Cut(next(self._keys), airing.filter, entry.time_s, None)
         self.takes.append(Take(cut, entry, Excerpt(self._programme.ring, self.service_name)))
         return self.takes[-1]
 

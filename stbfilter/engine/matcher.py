@@ -1,15 +1,15 @@
-"""One channel's S-frames in, sightings of every kind of filter out."""
+"""One channel's S-frames in, airings of every kind of filter out."""
 
 import itertools
 
 import numpy as np
 
 from stbfilter.descriptors.catalog import DESCRIPTION, S_FRAMES_PER_S
+from stbfilter.engine.airing import Airing
 from stbfilter.engine.clips import ClipEvents
 from stbfilter.engine.examples import ClipExample, ClipFilter, PictureExample, PictureFilter
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.pictures import PictureEvents
-from stbfilter.engine.sighting import Sighting
 from stbfilter.filtering.measure import preset
 from stbfilter.filtering.stream import Counts
 from stbfilter.metadata.sframe import ALL_PRESENT, SFRAME
@@ -27,25 +27,25 @@ class Matcher:
     def counts(self) -> Counts:
         return self._pictures.counts
 
-    def feed(self, frames: np.ndarray) -> list[Sighting]:
+    def feed(self, frames: np.ndarray) -> list[Airing]:
         """Take an SFRAME array whose times follow those fed before."""
         if not len(frames):
             return []
-        sightings = self._pictures.feed(frames)
+        airings = self._pictures.feed(frames)
         for clips in self._clips:
-            sightings += clips.feed(frames)
-        return sightings
+            airings += clips.feed(frames)
+        return airings
 
-    def flush(self) -> list[Sighting]:
+    def flush(self) -> list[Airing]:
         """End every open event: the stream is over, or the signal is lost."""
         return self._pictures.flush() + [each for clips in self._clips for each in clips.flush()]
 
-    def use(self, filters: FilterSet) -> list[Sighting]:
+    def use(self, filters: FilterSet) -> list[Airing]:
         """Change to other filters, ending the open events of those that are gone."""
-        sightings = self._pictures.use(filters.pictures)
+        airings = self._pictures.use(filters.pictures)
         for events, clips in zip(self._clips, filters.clips, strict=True):
-            sightings += events.use(clips)
-        return sightings
+            airings += events.use(clips)
+        return airings
 
 
 def warm_up() -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stbfilter.descriptors.catalog import S_FRAMES_PER_S
+from stbfilter.engine.airing import Airing
 from stbfilter.engine.examples import PictureFilter
-from stbfilter.engine.sighting import Sighting
 from stbfilter.filtering.index import FilterIndex
 from stbfilter.filtering.stream import Counts, StreamFilter
 
@@ -40,11 +40,11 @@ class _Run:
     ratio: float
     reported_s: float = -np.inf
 
-    def sighting(self, final: bool) -> Sighting:
+    def airing(self, final: bool) -> Airing:
         self.reported_s = self.last_s
         start_s = max(self.first_s - _HALF_PERIOD_S, min(self.first_s, 0.0))
         end_s = self.last_s + _HALF_PERIOD_S
-        return Sighting(self.key, self.name, start_s, end_s, 1 - self.ratio, final)
+        return Airing(self.key, self.name, start_s, end_s, 1 - self.ratio, final)
 
 
 class PictureEvents:
@@ -60,16 +60,16 @@ class PictureEvents:
     def counts(self) -> Counts:
         return Counts(*map(sum, zip(self._earlier_counts, self._filter.counts, strict=True)))
 
-    def feed(self, frames: np.ndarray) -> list[Sighting]:
+    def feed(self, frames: np.ndarray) -> list[Airing]:
         hits = self._filter.feed(frames)
         if not len(hits) and not self._open:
             return []
-        sightings, times_s = [], frames["time_s"].tolist()
+        airings, times_s = [], frames["time_s"].tolist()
         for frame, query, ratio in hits.tolist():
             definition, time_s = self._pictures.definitions[query], times_s[frame]
             run = self._open.get(definition.name)
             if run and time_s - run.last_s > MERGE_GAP_S:
-                sightings.append(run.sighting(final=True))
+                airings.append(run.airing(final=True))
                 run = None
             if run:
                 run.last_s, run.ratio = time_s, min(run.ratio, ratio)
@@ -78,15 +78,15 @@ class PictureEvents:
                 self._open[definition.name] = run
         for run in list(self._open.values()):
             if times_s[-1] - run.last_s > MERGE_GAP_S:
-                sightings.append(self._open.pop(run.name).sighting(final=True))
+                airings.append(self._open.pop(run.name).airing(final=True))
             elif run.last_s - run.reported_s >= REPORT_EVERY_S:
-                sightings.append(run.sighting(final=False))
-        return sightings
+                airings.append(run.airing(final=False))
+        return airings
 
-    def flush(self) -> list[Sighting]:
-        return [self._open.pop(name).sighting(final=True) for name in list(self._open)]
+    def flush(self) -> list[Airing]:
+        return [self._open.pop(name).airing(final=True) for name in list(self._open)]
 
-    def use(self, pictures: Pictures) -> list[Sighting]:
+    def use(self, pictures: Pictures) -> list[Airing]:
         """A run goes on under its filter's name, and ends by itself if that no longer passes."""
         if pictures is not self._pictures:
             self._earlier_counts = self.counts
@@ -96,4 +96,4 @@ class PictureEvents:
             for name in self._open
             if name not in pictures.named or not pictures.named[name].watches(self._channel)
         ]
-        return [self._open.pop(name).sighting(final=True) for name in gone]
+        return [self._open.pop(name).airing(final=True) for name in gone]

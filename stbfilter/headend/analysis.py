@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stbfilter.backoff import backoff_s
 from stbfilter.errors import StbfilterError
 from stbfilter.headend.counts import Counts
 from stbfilter.media.analyser import Analyser
 from stbfilter.media.sampler import CELL_TICKS
-from stbfilter.net.backoff import backoff_s
 from stbfilter.ts.pes import Pes
 
 log = logging.getLogger(__name__)

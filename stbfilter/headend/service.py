@@ -10,8 +10,8 @@ from stbfilter.config.route import Route
 from stbfilter.errors import StbfilterError
 from stbfilter.headend.metrics import Metrics
 from stbfilter.headend.supervised import Supervised, prepare_forking
-from stbfilter.net.journal import start_logging
-from stbfilter.net.systemd import feed_watchdog, notify
+from stbfilter.service.journal import start_logging
+from stbfilter.service.systemd import feed_watchdog, notify
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
+from stbfilter.atomic import whole_file
 from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.headend.batch import Batch
 from stbfilter.headend.counts import Counts
 from stbfilter.net.send import PacedSender
-from stbfilter.storage.atomic import whole_file
 
 
 class Sink(Protocol):

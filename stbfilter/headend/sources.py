@@ -14,12 +14,12 @@ from pathlib import Path
 
 import numpy as np
 
+from stbfilter.backoff import backoff_s
 from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.headend.batch import Batch
 from stbfilter.headend.counts import Counts
 from stbfilter.headend.looping import Looper
 from stbfilter.net.address import HttpAddress, UdpAddress
-from stbfilter.net.backoff import backoff_s
 from stbfilter.net.batch import BatchBuffer
 from stbfilter.net.receive import UdpReceiver
 from stbfilter.ts.framing import Framer

@@ -8,11 +8,11 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from stbfilter.backoff import backoff_s
 from stbfilter.config.route import Route
 from stbfilter.errors import StbfilterError
 from stbfilter.headend.counts import Counts
-from stbfilter.net.backoff import backoff_s
-from stbfilter.net.journal import start_logging
+from stbfilter.service.journal import start_logging
 
 log = logging.getLogger(__name__)
 

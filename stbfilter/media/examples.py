@@ -20,7 +20,7 @@ from stbfilter.media.video import open_regular, read_pictures
 
 MAX_CLIP_S = 4 * 3600
 MIN_CLIP_S = 1.0  # of pictures that are not flat
-REVISION = 2  # of what is cached; raise it whenever an example would be described differently
+REVISION = 3  # of what is cached; raise it whenever an example would be described differently
 
 _CHECK_BYTES = 16
 

@@ -9,6 +9,7 @@ DESCRIPTORS = (*METRICS, "markov")
 PRESENT = {name: 1 << position for position, name in enumerate(DESCRIPTORS)}
 """The bit of each descriptor in an S-frame's `present`."""
 ALL_PRESENT = sum(PRESENT.values())
+PRESENT["sound"] = 1 << len(DESCRIPTORS)
 
 THRESHOLDS = {"layout": 0.4, "scalable_color": 150, "color_structure": 2, "edge_histogram": 6}
 """s_i, in the paper's units: a frame farther than this from the last pivot is the next one."""

@@ -9,9 +9,9 @@ from typing import NoReturn
 import aiohttp
 from aiohttp.http import HttpProcessingError
 
+from stbfilter.backoff import backoff_s
 from stbfilter.errors import StbfilterError
 from stbfilter.net.address import HttpAddress, redact
-from stbfilter.net.backoff import backoff_s
 
 # A tuner may need several seconds to lock before the first byte.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=10, sock_read=15)

@@ -11,8 +11,8 @@ from urllib.parse import unquote, urlsplit
 
 import aiomqtt
 
+from stbfilter.backoff import backoff_s
 from stbfilter.config.notifications import MqttConfig
-from stbfilter.net.backoff import backoff_s
 from stbfilter.notify import outbox
 from stbfilter.notify.outbox import Notice, Outbox, encode
 from stbfilter.notify.situation import Situation

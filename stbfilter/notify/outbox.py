@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from stbfilter.backoff import backoff_s
 from stbfilter.config.notifications import Subscription
-from stbfilter.net.backoff import backoff_s
 
 _log = logging.getLogger(__name__)
 

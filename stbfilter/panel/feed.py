@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from stbfilter.errors import StbfilterError
-from stbfilter.panel.control import Change, Control
+from stbfilter.panel.control import Control
 from stbfilter.panel.database import Database
 from stbfilter.panel.pictures import Pictures
 from stbfilter.panel.refusal import Refusal
+from stbfilter.status import Change
 from stbfilter.storage.events import Event, get_event
 
 MAX_LISTENERS = 100

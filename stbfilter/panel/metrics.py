@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 
-from stbfilter.panel.control import WATCHED, ChannelStatus
+from stbfilter.status import WATCHED, ChannelStatus
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
+from stbfilter.engine.airing import Airing
 from stbfilter.engine.cuts import Padding
-from stbfilter.engine.sighting import Sighting
 
 Advance = Callable[[float], None]
 """Told of each further share of a source that is done. The shares add up to about 1."""
 
 
 class Hit(NamedTuple):
-    sighting: Sighting
+    airing: Airing
     """Final, and timed from the source's first picture."""
     program: int | None = None
     recording: Path | None = None

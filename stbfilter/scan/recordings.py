@@ -23,10 +23,8 @@ def publish(source: Path, hits: list[Hit], folder: Path) -> list[Hit]:
     published: dict[Path | None, Path | None] = {None: None}
     for hit in hits:
         if hit.recording and hit.recording not in published:
-            names = (
-                safe_name(text, MAX_FIELD_BYTES) for text in (source.stem, hit.sighting.filter)
-            )
-            stem = "_".join([*names, clock(hit.sighting.start_s)[:-2].replace(":", "-")])
+            names = (safe_name(text, MAX_FIELD_BYTES) for text in (source.stem, hit.airing.filter))
+            stem = "_".join([*names, clock(hit.airing.start_s)[:-2].replace(":", "-")])
             claim, path = create_new(folder, stem, hit.recording.suffix)
             claim.close()
             published[hit.recording] = hit.recording.replace(path)

@@ -39,35 +39,31 @@ def scan_source(
         work = "scan and record" if staging else "scan"
         raise StbfilterError(f"cannot {work} {path}: {error.strerror}") from error
     # Pictures of an open group can be shown before the first that was sent.
-    hits = [
-        h._replace(sighting=replace(h.sighting, start_s=max(h.sighting.start_s, 0.0))) for h in hits
-    ]
-    return sorted(
-        hits, key=lambda hit: (hit.sighting.start_s, hit.sighting.filter, hit.program or 0)
-    )
+    hits = [h._replace(airing=replace(h.airing, start_s=max(h.airing.start_s, 0.0))) for h in hits]
+    return sorted(hits, key=lambda hit: (hit.airing.start_s, hit.airing.filter, hit.program or 0))
 
 
 def _scan_video(path: Path, filters: FilterSet, advance: Advance) -> list[Hit]:
     annotator, matcher, duration_s = Annotator(), Matcher(filters), probe(path).duration_s
     pictures = read_pictures(path, S_FRAMES_PER_S)
     frames = (annotator.sframe(describe(picture), time_s) for time_s, picture in pictures)
-    sightings, done_s = [], 0.0
+    airings, done_s = [], 0.0
     while batch := list(islice(frames, _BATCH_FRAMES)):
         found = matcher.feed(np.concatenate(batch, dtype=batch[0].dtype))
-        sightings += [sighting for sighting in found if sighting.final]
+        airings += [airing for airing in found if airing.final]
         before_s, done_s = done_s, batch[-1]["time_s"].item()
         advance((done_s - before_s) / duration_s if duration_s else 0)
-    return [Hit(sighting) for sighting in sightings + matcher.flush() if sighting.final]
+    return [Hit(airing) for airing in airings + matcher.flush() if airing.final]
 
 
 def _recorded(path: Path, hits: list[Hit], staging: Staging) -> list[Hit]:
     """Record the padded hits; those that then overlap share a file."""
-    hits = sorted(hits, key=lambda hit: hit.sighting.start_s)
+    hits = sorted(hits, key=lambda hit: hit.airing.start_s)
     stretches: list[tuple[float, float]] = []
     indexes = []
     for hit in hits:
-        start_s = hit.sighting.start_s - staging.padding.before_s
-        end_s = hit.sighting.end_s + staging.padding.after_s
+        start_s = hit.airing.start_s - staging.padding.before_s
+        end_s = hit.airing.end_s + staging.padding.after_s
         if stretches and start_s <= stretches[-1][1]:
             start_s, earlier_end_s = stretches.pop()
             end_s = max(end_s, earlier_end_s)

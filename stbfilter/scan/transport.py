@@ -63,9 +63,9 @@ class Watch:
             with self._path_of(piece.cut.key).open("ab") as file:
                 file.write(piece.data)
         for report in update.reports:
-            if report.sighting.final:
+            if report.airing.final:
                 path = self._path_of(report.cut.key) if report.cut else None
-                self.hits.append(Hit(report.sighting, self.program, path))
+                self.hits.append(Hit(report.airing, self.program, path))
         for run in update.video:
             if run.stream_type in CODECS:
                 self._analyse(run)

@@ -8,9 +8,9 @@ import numpy as np
 from stbfilter.descriptors.catalog import DESCRIPTION, S_FRAMES_PER_S
 from stbfilter.descriptors.describe import layout_of
 from stbfilter.descriptors.picture import Prepared
+from stbfilter.engine.airing import Airing
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.matcher import Matcher
-from stbfilter.engine.sighting import Sighting
 from stbfilter.errors import StbfilterError
 from stbfilter.media.video import read_pictures
 from stbfilter.metadata.sframe import lacks_evidence
@@ -28,7 +28,7 @@ class _Keeper(Matcher):
         super().__init__(FilterSet())
         self.kept: list[np.ndarray] = []
 
-    def feed(self, frames: np.ndarray) -> list[Sighting]:
+    def feed(self, frames: np.ndarray) -> list[Airing]:
         kept = np.zeros(len(frames), FRAME)
         kept["time_s"] = frames["time_s"].clip(0)  # an open group's first pictures come early
         kept["flat"] = lacks_evidence(frames, "layout")

@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from stbfilter.alignment.tree import Entries, Tree, entries_of
+from stbfilter.atomic import whole_file
 from stbfilter.engine.clips import empty_library
 from stbfilter.errors import StbfilterError
 from stbfilter.media.examples import REVISION
 from stbfilter.media.parallel import attempts
 from stbfilter.search.frames import read_frames
-from stbfilter.storage.atomic import whole_file
 
 _TREE = "tree.npz"
 _DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)

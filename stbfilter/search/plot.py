@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from stbfilter.atomic import whole_file
 from stbfilter.engine.examples import ClipExample
 from stbfilter.search.frames import by_programme
 from stbfilter.search.index import Index
 from stbfilter.search.query import Match
-from stbfilter.storage.atomic import whole_file
 
 MOST_PLOTS, ACROSS = 12, 3
 SIDE, MARGIN = 400, 44

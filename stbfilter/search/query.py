@@ -13,9 +13,9 @@ from stbfilter.alignment.aligner import BATCH
 from stbfilter.alignment.diagonals import Diagonals
 from stbfilter.alignment.pyramid import Pyramid
 from stbfilter.descriptors.catalog import S_FRAMES_PER_S
+from stbfilter.engine.airing import Airing
 from stbfilter.engine.clips import ClipEvents, Clips
 from stbfilter.engine.examples import CLIP_FRAMES_PER_S, ClipExample, ClipFilter
-from stbfilter.engine.sighting import Sighting
 from stbfilter.filtering.measure import Sensitivity
 from stbfilter.search.frames import by_programme
 from stbfilter.search.index import Index
@@ -33,11 +33,11 @@ class Match:
     is_multiplex: bool
     duration_s: float
     query_duration_s: float
-    traces: list[list[Sighting]]
+    traces: list[list[Airing]]
     """For each alignment, every report of it as it grew; the last is the whole of it."""
 
     @cached_property
-    def stretches(self) -> list[Sighting]:
+    def stretches(self) -> list[Airing]:
         return [stretch for trace in self.traces for stretch in _between_cuts(trace)]
 
     @property
@@ -75,12 +75,12 @@ def search(query: ClipExample, index: Index, sensitivity: Sensitivity) -> list[M
     return sorted(matches, key=lambda m: (not m.is_copy, -round(m.query_coverage, 1), -m.score))
 
 
-def _traces(clips: Clips, frames: np.ndarray) -> list[list[Sighting]]:
+def _traces(clips: Clips, frames: np.ndarray) -> list[list[Airing]]:
     events = ClipEvents(clips, "", itertools.count(), exhaustive=False)
     traces = defaultdict(list)
-    sightings = events.align(frames["layout"], frames["flat"], frames["time_s"])
-    for sighting in sightings + events.flush():
-        traces[sighting.key].append(sighting)
+    airings = events.align(frames["layout"], frames["flat"], frames["time_s"])
+    for airing in airings + events.flush():
+        traces[airing.key].append(airing)
     return [*traces.values()]
 
 
@@ -103,7 +103,7 @@ def _candidates(query: ClipExample, index: Index) -> list[int]:
     return sorted(found)
 
 
-def _between_cuts(trace: list[Sighting]) -> Iterator[Sighting]:
+def _between_cuts(trace: list[Airing]) -> Iterator[Airing]:
     """Reports come about once a second, so a cut is placed no better than that."""
     rest = trace[-1]
     for before, after in itertools.pairwise(trace):

@@ -52,6 +52,16 @@ MIGRATIONS = [
     CREATE TABLE channels (name TEXT PRIMARY KEY, settings TEXT NOT NULL);
     CREATE TABLE filters (name TEXT PRIMARY KEY, settings TEXT NOT NULL);
     """,
+    """
+    ALTER TABLE events ADD COLUMN recording_offset_s REAL;
+    ALTER TABLE events ADD COLUMN best_s REAL;
+    ALTER TABLE events ADD COLUMN differs TEXT;
+    ALTER TABLE events ADD COLUMN resembles TEXT;
+    ALTER TABLE events ADD COLUMN checked INTEGER;
+    ALTER TABLE events ADD COLUMN difference TEXT;
+    UPDATE events SET recording_offset_s =
+        (SELECT max(events.start - start, 0) FROM recordings WHERE id = recording_id);
+    """,
 ]
 """Step n takes the schema from version n to n + 1. Add steps; never change a released one."""
 

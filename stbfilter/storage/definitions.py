@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from stbfilter.config.channels import ChannelConfig
+from stbfilter.config.filters import FilterConfig
 from stbfilter.config.loader import explain
-from stbfilter.config.receiver import ChannelConfig, FilterConfig
 from stbfilter.storage.database import transaction
 
 _log = logging.getLogger(__name__)

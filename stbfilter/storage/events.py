@@ -1,8 +1,13 @@
 """Events: each is one airing of one filter's example on one channel."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from stbfilter.engine.airing import Difference
+
+_LISTS = ("differs", "resembles", "difference")  # stored as JSON
 
 
 class Event(NamedTuple):
@@ -23,12 +28,24 @@ class Event(NamedTuple):
     title: str | None = None
     """The programme that was on."""
     recording_id: int | None = None
-    recording: str | None = None
-    """The file's path, while it exists. This and the next are filled in on reading."""
     recording_offset_s: float | None = None
+    """How far into that recording it starts, by the recording's own time stamps."""
+    best_s: float | None = None
+    """How long after its start the best-matching picture was shown."""
+    differs: tuple[str, ...] = ()
+    """This and the next three are as in `Airing`."""
+    resembles: tuple[str, ...] = ()
+    checked: bool | None = None
+    difference: Difference | None = None
+    recording: str | None = None
+    """The file's path, while it exists. It is filled in on reading."""
 
     def save(self, db: sqlite3.Connection) -> None:
-        db.execute("REPLACE INTO events VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", self[:-2])
+        lists = {
+            name: json.dumps(value) if (value := getattr(self, name)) else None for name in _LISTS
+        }
+        row = self._replace(**lists)[:-1]  # type: ignore[arg-type]
+        db.execute(f"REPLACE INTO events VALUES ({','.join('?' * len(row))})", row)
 
 
 class Selection(NamedTuple):
@@ -48,7 +65,7 @@ class Selection(NamedTuple):
 
 
 _SELECT = """
-    SELECT events.*, recordings.path, max(events.start - recordings.start, 0) FROM events
+    SELECT events.*, recordings.path FROM events
     LEFT JOIN recordings ON recordings.id = recording_id AND NOT deleted
 """
 
@@ -89,8 +106,16 @@ def names_seen(db: sqlite3.Connection, column: str) -> set[str]:
 
 def _event(row: Any) -> Event:
     event = Event._make(row)
+    differs, resembles, difference = (
+        (stored := getattr(event, name)) and json.loads(stored) for name in _LISTS
+    )
     return event._replace(
         open=bool(event.open),
         whole=None if event.whole is None else bool(event.whole),
         recording_id=event.recording_id if event.recording else None,
+        recording_offset_s=event.recording_offset_s if event.recording else None,
+        differs=tuple(differs or ()),
+        resembles=tuple(resembles or ()),
+        checked=None if event.checked is None else bool(event.checked),
+        difference=difference and Difference(*difference),
     )

@@ -72,9 +72,9 @@ class Store:
         self._on_commit, self._on_alarm = on_commit, on_alarm
         event_id, recording_id, span_id = first_ids
         self._event_ids = itertools.count(event_id)
-        self._committer = Committer(db, config.state_dir, self._committed, self._alarm)
+        self._committer = Committer(db, config.state_dir, self._committed, self.alarm)
         self.watch = WatchLog(span_id, self._committer.put)
-        self.recorder = Recorder(config, recording_id, self._committer.put, self._alarm)
+        self.recorder = Recorder(config, recording_id, self._committer.put, self.alarm)
         self._stopping = threading.Event()
         self._upkeep = threading.Thread(target=self._keep_up, name="upkeep", daemon=True)
         self._upkeep.start()
@@ -127,7 +127,8 @@ class Store:
         if news := [row for row in rows if isinstance(row, Event | Recording)]:
             self._on_loop(self._on_commit, news)
 
-    def _alarm(self, source: str, message: str | None) -> None:
+    def alarm(self, source: str, message: str | None) -> None:
+        """Raise or change the alarm of a source, or end it with None. Any thread may call this."""
         self._on_loop(self._set_alarm, source, message)
 
     def _set_alarm(self, source: str, message: str | None) -> None:

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stbfilter.config.filters import FilterConfig
 from stbfilter.config.lineup import load_config, unknown_channels
-from stbfilter.config.receiver import FilterConfig
 from stbfilter.config.values import parse_duration_s, parse_size_bytes
 from stbfilter.errors import UsageError
 

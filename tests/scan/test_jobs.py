@@ -27,7 +27,7 @@ def paths(tmp_path_factory):
 @pytest.fixture(scope="module")
 def expected(job, paths):
     outcomes = list(jobs.run_here(job, paths, lambda share: None))
-    assert [round(hits[0].sighting.start_s) for hits in outcomes] == [0, 1, 2, 3]
+    assert [round(hits[0].airing.start_s) for hits in outcomes] == [0, 1, 2, 3]
     return outcomes
 
 

@@ -43,7 +43,7 @@ def annotated(plain, folder):
 
 
 def times(hits):
-    return [time for hit in hits for time in (hit.sighting.start_s, hit.sighting.end_s)]
+    return [time for hit in hits for time in (hit.airing.start_s, hit.airing.end_s)]
 
 
 def converted(program, source, target, options):
@@ -58,7 +58,7 @@ def test_an_annotated_stream_gives_the_same_hits_undecoded(plain, annotated, fil
     monkeypatch.delattr("stbfilter.scan.transport.Analyser")
     hits = scan_source(annotated, filters)
     assert times(hits) == pytest.approx(times(expected))
-    assert hits[0].sighting.score == expected[0].sighting.score
+    assert hits[0].airing.score == expected[0].airing.score
 
 
 def test_remuxing_keeps_the_times(annotated, filters, program, tmp_path, monkeypatch):
@@ -82,7 +82,7 @@ def test_every_programme_is_scanned(tmp_path):
     (tmp_path / "both.ts").write_bytes(b"".join(map(b"".join, pairs)))
     shares = []
     hits = scan_source(tmp_path / "both.ts", filters_for(1), advance=shares.append)
-    assert [(hit.program, round(hit.sighting.start_s)) for hit in hits] == [(2, 0), (1, 5)]
+    assert [(hit.program, round(hit.airing.start_s)) for hit in hits] == [(2, 0), (1, 5)]
     assert sum(shares) == pytest.approx(1)
 
 
@@ -108,7 +108,7 @@ def test_any_kind_of_source_is_scanned_and_recorded(
     (hit,) = scan_source(source, filters, Staging(tmp_path, Padding(0.5, 0.5)))
     assert times([hit]) == pytest.approx([3, 7], abs=0.25)
     (again,) = scan_source(hit.recording, filters)
-    assert again.sighting.whole and 0.3 < again.sighting.start_s < 1.6
+    assert again.airing.whole and 0.3 < again.airing.start_s < 1.6
     with av.open(hit.recording) as container:
         assert bool(container.streams.audio) == (name != "a.h264")
         frames = list(container.decode(video=0))
@@ -146,4 +146,4 @@ def test_a_frame_of_a_real_capture_is_found_at_its_time(shared_data, tmp_path, n
         frame.to_image().save(tmp_path / "key.png")
     example = load_picture(tmp_path / "key.png", None)
     hits = scan_source(path, FilterSet([PictureFilter("key", example, preset("copy"))]))
-    assert any(hit.sighting.start_s - 0.3 <= time_s <= hit.sighting.end_s + 0.3 for hit in hits)
+    assert any(hit.airing.start_s - 0.3 <= time_s <= hit.airing.end_s + 0.3 for hit in hits)

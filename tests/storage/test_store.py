@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from stbfilter.config.receiver import ChannelConfig, Config, FilterConfig
+from stbfilter.config.channels import ChannelConfig
+from stbfilter.config.filters import FilterConfig
+from stbfilter.config.receiver import Config
 from stbfilter.errors import StbfilterError
 from stbfilter.storage import committer, database, definitions, recorder
 from stbfilter.storage.coverage import NOT_RUNNING, unwatched

@@ -124,7 +124,7 @@ class Receiver:
             self.take(channel, self.multiplex.unfollow(channel))
 
     def take(self, channel, update):
-        self.reports += [report for report in update.reports if report.sighting.final]
+        self.reports += [report for report in update.reports if report.airing.final]
         for piece in update.pieces:
             key = self.channels.index(channel), piece.cut.key
             assert key not in self.closed
@@ -138,8 +138,8 @@ class Receiver:
     @property
     def events(self):
         """(filter, first S-frame's time, last S-frame's time)."""
-        sightings = (report.sighting for report in self.reports)
+        airings = (report.airing for report in self.reports)
         return [
             (s.filter, round(s.start_s * FPS + 0.49) / FPS, round(s.end_s * FPS - 0.49) / FPS)
-            for s in sightings
+            for s in airings
         ]

@@ -36,12 +36,12 @@ def measure() -> list[Row]:
         """Microseconds a frame, and F1."""
         detections, started_s = [], time.process_time()
         for source, frames in channels.items():
-            matcher, sightings = Matcher(filterset), []
+            matcher, airings = Matcher(filterset), []
             for start in range(0, len(frames), batch):
-                sightings += matcher.feed(frames[start : start + batch])
+                airings += matcher.feed(frames[start : start + batch])
             detections += [
                 {"source": source, "filter": each.filter, "start": each.start_s, "end": each.end_s}
-                for each in sightings + matcher.flush()
+                for each in airings + matcher.flush()
                 if each.final
             ]
         cost_us = (time.process_time() - started_s) * 1e6 / sum(map(len, channels.values()))

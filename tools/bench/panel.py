@@ -12,7 +12,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
-from stbfilter.config.receiver import ChannelConfig, FilterConfig
+from stbfilter.config.channels import ChannelConfig
+from stbfilter.config.filters import FilterConfig
 from stbfilter.storage import definitions
 from stbfilter.storage.coverage import Run, Span
 from stbfilter.storage.database import connect, transaction

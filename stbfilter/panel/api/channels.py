@@ -8,7 +8,7 @@ from datetime import datetime
 from aiohttp import web
 from pydantic import Field
 
-from stbfilter.config.receiver import MAX_CHANNELS, ChannelConfig, Interface
+from stbfilter.config.channels import MAX_CHANNELS, ChannelConfig, Interface
 from stbfilter.config.values import ProgramNumber
 from stbfilter.net.address import MAX_ADDRESS_CHARS, redact
 from stbfilter.panel.api.common import (
@@ -20,9 +20,9 @@ from stbfilter.panel.api.common import (
     require_editable,
     utc,
 )
-from stbfilter.panel.control import WATCHED, ChannelStatus, Origin
 from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Call, Model, Routes
+from stbfilter.status import WATCHED, ChannelStatus, Origin
 from stbfilter.storage import definitions
 from stbfilter.storage.coverage import Gap, unwatched
 

@@ -11,9 +11,9 @@ from aiohttp import hdrs, web
 from pydantic import AfterValidator, Field
 
 from stbfilter.config.values import MAX_NAME_LENGTH, Name
-from stbfilter.panel.control import Origin
 from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Call, Model
+from stbfilter.status import Origin
 
 JPEG = ("image/jpeg",)
 BYTES = "application/octet-stream"

@@ -11,10 +11,10 @@ from aiohttp import hdrs, web
 from pydantic import AwareDatetime, Field
 
 from stbfilter.panel.api.common import JPEG, KnownName, jpeg, utc
-from stbfilter.panel.control import Change
 from stbfilter.panel.guard import is_logged_in
 from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Call, Model, Routes, RowId
+from stbfilter.status import Change
 from stbfilter.storage import activity
 from stbfilter.storage import events as stored
 

@@ -8,7 +8,7 @@ from typing import Self, get_args
 from aiohttp import web
 from pydantic import Field, model_validator
 
-from stbfilter.config.receiver import MAX_FILTERS, FilterConfig, FilterSettings
+from stbfilter.config.filters import MAX_FILTERS, FilterConfig, FilterSettings
 from stbfilter.filtering.measure import Match, Sensitivity, preset
 from stbfilter.panel.api.common import (
     JPEG,
@@ -21,11 +21,11 @@ from stbfilter.panel.api.common import (
 )
 from stbfilter.panel.api.examples import ExampleId, View, kind_of
 from stbfilter.panel.api.recordings import find_recording
-from stbfilter.panel.control import FilterStatus, Origin
 from stbfilter.panel.jobs.examples import Kind
 from stbfilter.panel.jobs.trial import run_trial
 from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Call, Model, Routes, RowId
+from stbfilter.status import FilterStatus, Origin
 from stbfilter.storage import definitions
 from stbfilter.storage.activity import filter_activity
 

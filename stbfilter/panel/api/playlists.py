@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from aiohttp import web
 from pydantic import Field
 
-from stbfilter.config.receiver import ChannelConfig
+from stbfilter.config.channels import ChannelConfig
 from stbfilter.config.values import tidy_name
 from stbfilter.net.playlist import MAX_BYTES, UniqueNames, parse_playlist
 from stbfilter.panel.api.common import BYTES

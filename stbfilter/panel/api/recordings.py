@@ -10,10 +10,10 @@ from pydantic import Field
 
 from stbfilter.errors import StbfilterError
 from stbfilter.panel.api.common import JPEG, KnownName, attachment, jpeg, utc
-from stbfilter.panel.control import Change
 from stbfilter.panel.jobs import video
 from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Call, Model, Routes, RowId
+from stbfilter.status import Change
 from stbfilter.storage import activity
 from stbfilter.storage import recordings as stored
 from stbfilter.storage.events import Selection, all_events

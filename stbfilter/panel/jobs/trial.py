@@ -3,10 +3,10 @@
 import time
 from pathlib import Path
 
-from stbfilter.config.filters import engine_filter
-from stbfilter.config.receiver import FilterConfig
+from stbfilter.config.engine import engine_filter
+from stbfilter.config.filters import FilterConfig
+from stbfilter.engine.airing import Airing
 from stbfilter.engine.filterset import FilterSet
-from stbfilter.engine.sighting import Sighting
 from stbfilter.errors import StbfilterError
 from stbfilter.media.examples import load_clip, load_picture
 from stbfilter.scan.source import scan_source
@@ -14,7 +14,7 @@ from stbfilter.scan.source import scan_source
 MAX_TRIAL_S = 240
 
 
-def run_trial(config: FilterConfig, recording: Path, cache_dir: Path) -> list[Sighting]:
+def run_trial(config: FilterConfig, recording: Path, cache_dir: Path) -> list[Airing]:
     deadline_s = time.monotonic() + MAX_TRIAL_S
 
     def keep_time(_share: float) -> None:
@@ -27,4 +27,4 @@ def run_trial(config: FilterConfig, recording: Path, cache_dir: Path) -> list[Si
         else load_picture(config.example, cache_dir)
     )
     filters = FilterSet([engine_filter(config, example)])
-    return [hit.sighting for hit in scan_source(recording, filters, advance=keep_time)]
+    return [hit.airing for hit in scan_source(recording, filters, advance=keep_time)]

@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from stbfilter.net import systemd
-from stbfilter.net.journal import LineFormatter
+from stbfilter.service import systemd
+from stbfilter.service.journal import LineFormatter
 
 
 @pytest.mark.parametrize("abstract", [False, True])

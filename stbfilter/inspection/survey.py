@@ -11,11 +11,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from stbfilter.descriptors.metrics import METRICS
+from stbfilter.engine.airing import Airing
 from stbfilter.engine.channel import Channel, State
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
-from stbfilter.engine.sighting import Sighting
 from stbfilter.errors import StbfilterError
 from stbfilter.filtering.estimate import estimated_cost, pivot_rate
 from stbfilter.filtering.measure import preset
@@ -110,7 +110,7 @@ class _Sampler(Matcher):
         self.missing = 0
         self._last: int | None = None
 
-    def feed(self, frames: np.ndarray) -> list[Sighting]:
+    def feed(self, frames: np.ndarray) -> list[Airing]:
         if len(self.kept) < _SAMPLE_FRAMES * frames.itemsize:
             self.kept += frames.tobytes()
         for sequence in frames["sequence"].tolist():

@@ -1,0 +1,1 @@
+"""What a stream or a video file holds."""

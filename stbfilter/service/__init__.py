@@ -1,0 +1,1 @@
+"""What both services need of the machine: a log, systemd, and worker processes."""

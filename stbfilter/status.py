@@ -1,0 +1,73 @@
+"""How the receiver and its channels and filters are doing now, for whoever shows it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from stbfilter.config.channels import ChannelConfig
+from stbfilter.config.filters import FilterConfig
+
+WATCHED = ("watching", "analysing locally")
+"""The states in which filters are matched."""
+
+Origin = Literal["config", "panel"]
+"""Where a channel or filter was made. Those of the config file and its playlists are read-only."""
+
+
+@dataclass(frozen=True, slots=True)
+class ChannelStatus:
+    """One channel, now. Counters run from the time that the channel was started."""
+
+    config: ChannelConfig
+    origin: Origin
+    state: str
+    """starting, watching, analysing locally, no signal, scrambled, no video, overloaded, failed
+    or disabled."""
+    since: float
+    """When the state began, in Unix time."""
+    cause: str = ""
+    """Why the channel is not watched; empty while it is."""
+    remedy: str = ""
+    interface: str | None = None
+    """The interface on which the group was joined."""
+    service: str | None = None
+    """The service name, from the SDT."""
+    programme_title: str | None = None
+    """What is on now, from the EIT."""
+    recording: bool = False
+    bit_rate_bps: float = 0.0
+    received_bytes: int = 0
+    s_frames: int = 0
+    errors: Mapping[str, int] | None = None
+    """A counter for each kind of damage, by a snake_case name. Local drops are one of them."""
+
+
+@dataclass(frozen=True, slots=True)
+class FilterStatus:
+    config: FilterConfig
+    origin: Origin
+    error: str | None = None
+    """Why the example could not be loaded."""
+    duration_s: float | None = None
+    """The length of a clip, once it is loaded."""
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """What only the daemon knows of itself. The panel measures CPU, memory and disk."""
+
+    distances_computed: int
+    distances_exhaustive: int
+    """How many would have been computed with no bounds and no index."""
+    look_back_bytes: int
+    alarms: Sequence[str] = ()
+    """Present faults of the whole daemon, such as a full disk, each with its remedy."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """Something to show at once. It is announced after it has been committed to the database."""
+
+    topic: Literal["event", "recording", "channel", "filter", "alarm"]
+    key: int | str | None = None
+    """The id of an event or recording, or the name of a channel or filter; None for several."""
