@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stbfilter.engine.channel import Channel, Report, Update
+from stbfilter.engine.channel import Channel, PlacedAiring, Update
 from stbfilter.engine.cuts import Cut, Piece
 from stbfilter.storage.events import Event
 from stbfilter.storage.recorder import Take
@@ -30,7 +30,7 @@ class Archive:
     def keep(self, update: Update) -> None:
         for piece in update.pieces:
             self._write(piece)
-        for report in update.reports:
+        for report in update.airings:
             self._save(report)
         if not (self._events or any(file.is_open for file in self._files.values())):
             self._files.clear()  # Until now a report could name a cut that was already closed.
@@ -63,7 +63,7 @@ class Archive:
             self._files[cut.follows].successor = file
         return file
 
-    def _save(self, report: Report) -> None:
+    def _save(self, report: PlacedAiring) -> None:
         airing = report.airing
         before = self._events.pop(airing.key, None)
         event = Event(

@@ -60,7 +60,8 @@ class Watcher:
         """Begin, or begin again after `abandon`."""
         config, services = self.config, self._services
         self._multiplex, self._filters = multiplex, services.library.filter_set
-        self.channel = multiplex.follow(Matcher(self._filters, config.name), config.program)
+        self.matcher = Matcher(self._filters, config.name)
+        self.channel = multiplex.follow(self.matcher, config.program)
         self.analysis = Analysis(self.channel, services.workers, services.budget)
         self.archive = Archive(config.name, self.channel, services.store)
 
@@ -73,7 +74,7 @@ class Watcher:
             self.channel.use(self._filters)
 
     def take(self, update: Update, silence: Callable[[], str], now_s: float) -> None:
-        if update.pieces or update.reports:
+        if update.pieces or update.airings:
             self.archive.keep(update)
         self.analysis.take(update.video, now_s)
         self.enter(self._condition(silence))

@@ -15,6 +15,8 @@ from stbfilter.engine.local import LocalAnalysis, VideoRun
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.programme import Programme
 from stbfilter.engine.ring import Ring
+from stbfilter.metadata.sframe import SFRAME
+from stbfilter.ts.psi import Stream
 
 METADATA_WAIT_S = 4.0
 """Of video without S-frames, after which a programme counts as plain."""
@@ -38,7 +40,7 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class PlacedAiring:
     """An airing, and what is known around it. UTC times are seconds since the epoch."""
 
     airing: Airing
@@ -52,15 +54,19 @@ class Report:
 
 @dataclass(slots=True)
 class Update:
+    """What one round of `Multiplex.collect` has brought a channel."""
+
+    frames: np.ndarray = field(default_factory=lambda: np.zeros(0, SFRAME))
+    """The S-frames that were matched, in order of time."""
     pieces: list[Piece] = field(default_factory=list)
-    reports: list[Report] = field(default_factory=list)
+    airings: list[PlacedAiring] = field(default_factory=list)
     video: list[VideoRun] = field(default_factory=list)
 
 
 class Channel:
     """Made by `Multiplex.follow`. `policy`, `analyse` and `look_back_s` may change at any time."""
 
-    def __init__(self, ring: Ring, matcher: Matcher, program: int | None) -> None:
+    def __init__(self, ring: Ring, matcher: Matcher | None, program: int | None) -> None:
         self.matcher = matcher
         self.program = program
         """As asked for; None stands for the first with clear video."""
@@ -86,6 +92,9 @@ class Channel:
         self._matched_at_s = self.metadata_arrival_s = -inf
         self._is_flushed = True
         self._frames = 0
+        self._matched: list[np.ndarray] = []
+        self.number: int | None = None
+        """Of the programme that was last followed."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -101,7 +110,21 @@ class Channel:
         return self.programme.timeline.latest_s - since_s > METADATA_WAIT_S
 
     def use(self, filterset: FilterSet) -> None:
-        self._airings += self.matcher.use(filterset)
+        if self.matcher:
+            self._airings += self.matcher.use(filterset)
+
+    @property
+    def video(self) -> Stream | None:
+        return self.programme.pmt.video if self.programme.pmt else None
+
+    @property
+    def latest_s(self) -> float:
+        """How far the timeline has got."""
+        return self.programme.timeline.latest_s
+
+    def allow_analysis(self, is_allowed: bool) -> None:
+        """Whether to hand out coded units while there is no metadata. It is, at first."""
+        self.analyse = is_allowed
 
     def feed_analysis(self, analysed: Iterable[tuple[int, np.void]]) -> None:
         """Take the PTS and description of S-frames of the video handed out, however late."""
@@ -129,6 +152,7 @@ class Channel:
     def collect(self, now_s: float, utc_s: float, is_over: bool = False) -> Update:
         """For `Multiplex.collect`."""
         self._now_s, self._wall_offset_s = now_s, utc_s - now_s
+        self.number = self.programme.pmt.program if self.programme.pmt else self.number
         self._match_metadata()
         if not self._is_flushed and now_s - self._matched_at_s > STALL_S:
             self._flush()
@@ -196,12 +220,12 @@ class Channel:
         if onward:
             self._frames += len(onward)
             self._matched_at_s, self._is_flushed = self._now_s, False
-            self._airings += self.matcher.feed(
-                frames if len(onward) == len(frames) else frames[onward]
-            )
+            self._matched.append(frames if len(onward) == len(frames) else frames[onward])
+            if self.matcher:
+                self._airings += self.matcher.feed(self._matched[-1])
 
     def _flush(self) -> None:
-        self._airings += self.matcher.flush()
+        self._airings += self.matcher.flush() if self.matcher else []
         self._is_flushed = True
 
     def _settled_s(self) -> float:
@@ -213,8 +237,10 @@ class Channel:
 
     def _report(self, settled_s: float) -> Update:
         airings, self._airings = self._airings, []
+        matched, self._matched = self._matched, []
+        frames = np.concatenate(matched, dtype=SFRAME) if matched else np.zeros(0, SFRAME)
         if not (airings or self._cutter.takes):
-            return Update()
+            return Update(frames)
         self._cutter.service_name = self.service_name
         # The event that needs the earliest start comes first, so that others can share its file.
         padded = [(airing, self.policy.padding_of(airing.filter)) for airing in airings]
@@ -222,9 +248,9 @@ class Channel:
         padded.sort(key=lambda pair: first_of[pair[0].key])
         takes = [(airing, self._cutter.note(airing, padding)) for airing, padding in padded]
         pieces = self._cutter.write(settled_s, self.policy.max_length_s)
-        return Update(pieces, [self._describe(airing, take) for airing, take in takes])
+        return Update(frames, pieces, [self._describe(airing, take) for airing, take in takes])
 
-    def _describe(self, airing: Airing, take: Take | None) -> Report:
+    def _describe(self, airing: Airing, take: Take | None) -> PlacedAiring:
         arrivals, start_s = self.programme.arrivals, airing.start_s
         known = self._open.pop(airing.key, None) or (start_s, arrivals.of(start_s), None)
         arrival_s, title = known[1] + start_s - known[0], known[2] or self.title
@@ -235,7 +261,7 @@ class Channel:
         if take:
             cut = next((cut for cut in reversed(take.cuts) if cut.start_s <= start_s), take.cuts[0])
         offset_s = self._wall_offset_s
-        return Report(airing, arrival_s + offset_s, end_arrival_s + offset_s, title, cut)
+        return PlacedAiring(airing, arrival_s + offset_s, end_arrival_s + offset_s, title, cut)
 
     def _forget(self) -> None:
         programme, policy = self.programme, self.policy

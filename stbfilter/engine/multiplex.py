@@ -54,7 +54,8 @@ class Multiplex:
         counts = {name: value for part in parts for name, value in part.counts.items()}
         return {**counts, "ring_overruns": self.ring.overruns}
 
-    def follow(self, matcher: Matcher, program: int | None = None) -> Channel:
+    def follow(self, matcher: Matcher | None = None, program: int | None = None) -> Channel:
+        """Start on a programme. With no matcher, its updates bring S-frames and no airings."""
         channel = Channel(self.ring, matcher, program)
         self.channels.append(channel)
         self._assign_programs()

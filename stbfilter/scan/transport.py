@@ -1,13 +1,14 @@
 """Scanning a transport stream with the receiver's own engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from stbfilter.engine.channel import Channel, Update
-from stbfilter.engine.cuts import CutPolicy
+from stbfilter.engine.cuts import CutPolicy, Padding
+from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.local import VideoRun
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
@@ -26,17 +27,20 @@ _COLLECT_S = 6.0
 _MAX_COLLECT_BYTES = 16 << 20
 
 
-def watch_programmes(
+def read_programmes(
     path: Path,
-    new_matcher: Callable[[], Matcher],
-    staging: Staging | None = None,
-    advance: Advance = lambda share: None,
-) -> list["Watch"]:
-    """Each programme that had pictures; none if the file is left to FFmpeg's libraries."""
+    filters: FilterSet | None = None,
+    padding: Padding | None = None,
+    advance: Callable[[float], None] = lambda share: None,
+) -> Iterator[tuple[Channel, Update]]:
+    """The S-frames, airings and recorded pieces of every programme, as the file is read.
+
+    Airings are recorded if there is a `padding`. Nothing at all comes of a file that is left to
+    FFmpeg's libraries: another format, or video of a kind that the analyser does not decode.
+    """
     with open_regular(path) as file:
-        if not is_transport_stream(file):
-            return []
-        return _Scan(new_matcher, staging).run(path, file, advance)
+        if is_transport_stream(file):
+            yield from _Scan(filters, padding).run(path, file, advance)
 
 
 def is_transport_stream(file: BinaryIO) -> bool:
@@ -45,71 +49,33 @@ def is_transport_stream(file: BinaryIO) -> bool:
     return 2 * Framer().feed(head, final=True).size > len(head)
 
 
-class Watch:
-    """One programme's analyser, recordings and hits."""
-
-    def __init__(self, channel: Channel, staging: Staging | None) -> None:
-        self.channel = channel
-        self.hits: list[Hit] = []
-        self._staging = staging
-        self._analyser: Analyser | None = None
-        self._paths: dict[int, Path] = {}
-        self.program: int | None = None
-
-    def take(self, update: Update) -> None:
-        if pmt := self.channel.programme.pmt:
-            self.program = pmt.program
-        for piece in update.pieces:
-            with self._path_of(piece.cut.key).open("ab") as file:
-                file.write(piece.data)
-        for report in update.reports:
-            if report.airing.final:
-                path = self._path_of(report.cut.key) if report.cut else None
-                self.hits.append(Hit(report.airing, self.program, path))
-        for run in update.video:
-            if run.stream_type in CODECS:
-                self._analyse(run)
-
-    def _path_of(self, key: int) -> Path:
-        if key not in self._paths and self._staging:
-            self._paths[key] = self._staging.new_path(".ts")
-        return self._paths[key]
-
-    def _analyse(self, run: VideoRun) -> None:
-        analyser = self._analyser or Analyser(run.stream_type)
-        found = [each for unit in run.units for each in analyser.feed(unit.payload, unit.pts)]
-        self.channel.feed_analysis(found + analyser.flush() if run.last else found)
-        self._analyser = None if run.last else analyser
-
-
 class _Scan:
     """Watches every programme of one file, each with a matcher of its own."""
 
-    def __init__(self, new_matcher: Callable[[], Matcher], staging: Staging | None) -> None:
-        self._new_matcher, self._staging = new_matcher, staging
-        before_s = staging.padding.before_s if staging else 0
+    def __init__(self, filters: FilterSet | None, padding: Padding | None) -> None:
+        before_s = padding.before_s if padding else 0
         self._multiplex = Multiplex(_RING_BYTES + int(before_s * _RING_BYTES_PER_S))
-        self._watches: dict[int | None, Watch] = {}
-        self._policy = CutPolicy(default=staging.padding if staging else None)
+        self._policy = CutPolicy(default=padding)
+        self.new_matcher = lambda: None if filters is None else Matcher(filters)
+        self._analysers: dict[Channel, Analyser] = {}
 
-    def run(self, path: Path, file: BinaryIO, advance: Advance) -> list[Watch]:
-        """Those that had pictures; none if the engine's analyser does not decode their kind."""
+    def run(
+        self, path: Path, file: BinaryIO, advance: Callable[[float], None]
+    ) -> Iterator[tuple[Channel, Update]]:
         stride, size = _READ_UNIT, path.stat().st_size
         while count := self._feed(file, stride):
             before_s = self._latest_s()
-            self._collect()
+            yield from self._collect()
             advance(count / size)
             rate = count / max(self._latest_s() - before_s, 1e-3)
             stride = int(min(max(rate * _COLLECT_S, _READ_UNIT), 2 * stride, _MAX_COLLECT_BYTES))
         self._multiplex.end_input()
-        self._collect()
-        watches = list(self._watches.values())
-        for watch in watches:
-            watch.take(self._multiplex.unfollow(watch.channel))
-        seen = [watch for watch in watches if watch.channel.counts["sframes"]]
-        if seen or any(watch.channel.counts["pictures"] for watch in watches):
-            return seen
-        raise StbfilterError(f"{path} {self._why_blind()}")
+        yield from self._collect()
+        channels = list(self._multiplex.channels)
+        for channel in channels:
+            yield from self._take(channel, self._multiplex.unfollow(channel))
+        if not any(channel.counts["pictures"] or channel.counts["sframes"] for channel in channels):
+            raise StbfilterError(f"{path} {self._why_blind()}")
 
     def _feed(self, file: BinaryIO, wanted: int) -> int:
         total = 0
@@ -122,25 +88,38 @@ class _Scan:
             total += count
         return total
 
-    def _collect(self) -> None:
+    def _collect(self) -> Iterator[tuple[Channel, Update]]:
         self._follow_programs()
         for channel, update in self._multiplex.collect():
-            self._watches[channel.program].take(update)
+            yield from self._take(channel, update)
+
+    def _take(self, channel: Channel, update: Update) -> Iterator[tuple[Channel, Update]]:
+        for run in update.video:
+            if run.stream_type in CODECS:
+                self._analyse(channel, run)
+        if len(update.frames) or update.airings or update.pieces:
+            yield channel, update
+
+    def _analyse(self, channel: Channel, run: VideoRun) -> None:
+        analyser = self._analysers.pop(channel, None) or Analyser(run.stream_type)
+        found = [each for unit in run.units for each in analyser.feed(unit.payload, unit.pts)]
+        channel.feed_analysis(found + analyser.flush() if run.last else found)
+        if not run.last:
+            self._analysers[channel] = analyser
 
     def _follow_programs(self) -> None:
         """A programme that is alone is followed under any number, so joined files scan as one."""
         multiplex = self._multiplex
         numbers: list[int | None] = [*{**multiplex.tables.pmt_pids, **multiplex.programs}]
-        if None in self._watches:
-            first = self._watches[None].channel.programme.pmt
+        followed = {channel.program: channel for channel in multiplex.channels}
+        if None in followed:
+            first = followed[None].programme.pmt
             numbers = [n for n in numbers if first and n != first.program]
-        elif not self._watches and len(numbers) == 1:
+        elif not followed and len(numbers) == 1:
             numbers = [None]
         for number in numbers:
-            if number not in self._watches:
-                channel = multiplex.follow(self._new_matcher(), number)
-                channel.policy = self._policy
-                self._watches[number] = Watch(channel, self._staging)
+            if number not in followed:
+                multiplex.follow(self.new_matcher(), number).policy = self._policy
 
     def _latest_s(self) -> float:
         return max((c.programme.timeline.latest_s for c in self._multiplex.channels), default=0.0)
@@ -149,3 +128,39 @@ class _Scan:
         if self._multiplex.counts["scrambled_packets"]:
             return "is scrambled; descramble it first"
         return "holds no video, only sound or tables; record a television service"
+
+
+class Watch:
+    """One programme's hits."""
+
+    def __init__(self, channel: Channel) -> None:
+        self.channel, self.program = channel, channel.number
+        self.hits: list[Hit] = []
+        self.paths: dict[int, Path] = {}
+
+
+def watch_programmes(
+    path: Path,
+    new_matcher: Callable[[], Matcher],
+    staging: Staging | None = None,
+    advance: Advance = lambda share: None,
+) -> list[Watch]:
+    """Each programme that had pictures; none if the file is left to FFmpeg's libraries."""
+    watches: dict[Channel, Watch] = {}
+    with open_regular(path) as file:
+        if not is_transport_stream(file):
+            return []
+        scan = _Scan(None, staging.padding if staging else None)
+        scan.new_matcher = new_matcher
+        for channel, update in scan.run(path, file, advance):
+            watch = watches.setdefault(channel, Watch(channel))
+            for piece in update.pieces:
+                if staging:
+                    to = watch.paths.setdefault(piece.cut.key, staging.new_path(".ts"))
+                    with to.open("ab") as recording:
+                        recording.write(piece.data)
+            for each in update.airings:
+                if each.airing.final:
+                    at = watch.paths.get(each.cut.key) if each.cut else None
+                    watch.hits.append(Hit(each.airing, channel.number, at))
+    return list(watches.values())

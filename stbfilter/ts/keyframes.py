@@ -3,10 +3,10 @@
 import numpy as np
 
 from stbfilter.jit import borrowing_kernel, inlined
-from stbfilter.ts.psi import H264, HEVC, MPEG1_VIDEO, MPEG2_VIDEO
+from stbfilter.ts.psi import DIGICIPHER_VIDEO, H264, HEVC, MPEG1_VIDEO, MPEG2_VIDEO
 
 UNDECIDED, DEPENDENT, RANDOM_ACCESS = -1, 0, 1
-KNOWN_TYPES = (MPEG1_VIDEO, MPEG2_VIDEO, H264, HEVC)
+KNOWN_TYPES = (MPEG1_VIDEO, MPEG2_VIDEO, DIGICIPHER_VIDEO, H264, HEVC)
 _RECOVERY_POINT = 6  # H.264, D.1.1
 
 

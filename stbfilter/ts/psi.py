@@ -3,11 +3,14 @@
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from stbfilter.ts.sections import PAT_TABLE, PMT_TABLE, MalformedError, Section, build_section
 
 PAT_PID = 0
 MPEG1_VIDEO, MPEG2_VIDEO, MPEG4_VIDEO, H264, HEVC = 0x01, 0x02, 0x10, 0x1B, 0x24
+DIGICIPHER_VIDEO = 0x80
+"""MPEG-2 video on American cable (SCTE 57). On a Blu-ray disc the same number is PCM sound."""
 VIDEO_CODECS = {
     MPEG1_VIDEO: "mpeg2video",
     MPEG2_VIDEO: "mpeg2video",
@@ -15,15 +18,44 @@ VIDEO_CODECS = {
     H264: "h264",
     HEVC: "hevc",
     0x33: "vvc",
+    DIGICIPHER_VIDEO: "mpeg2video",
     0xEA: "vc1",
 }
 """FFmpeg's name for each video stream_type."""
 PRIVATE_PES, METADATA_PES = 0x06, 0x15
 KLV_REGISTRATION = b"\x05\x04KLVA"
+REGISTRATION_TAG, LANGUAGE_TAG = 0x05, 0x0A
+
+MPEG_AUDIO, ADTS, LATM, AC3, EAC3 = 0x03, 0x0F, 0x11, 0x81, 0x87
+# FFmpeg's "mp3" decoder takes all three layers of MPEG audio.
+_SOUND_BY_TYPE = {
+    MPEG_AUDIO: "mp3",
+    0x04: "mp3",
+    ADTS: "aac",
+    LATM: "aac_latm",
+    AC3: "ac3",
+    EAC3: "eac3",
+    0x84: "eac3",  # on a Blu-ray disc
+}
+_SOUND_BY_TAG = {0x7A: "eac3", 0xCC: "eac3", 0x6A: "ac3", 0x81: "ac3"}  # DVB's, then ATSC's
+_SOUND_BY_REGISTRATION = {b"AC-3": "ac3", b"EAC3": "eac3"}
+_EXTENSION_TAG, _SUPPLEMENTARY_AUDIO = 0x7F, b"\x06"  # EN 300 468, 6.4.11
+_IMPAIRED_AUDIO_TYPES = (b"\x02", b"\x03")  # for the hard of hearing; commentary for the blind
+_DESCRIPTION_LANGUAGES = ("qad", "nar")
+# ISO 639-2 has two codes for these languages, and broadcasters use both.
+_SAME_LANGUAGE = dict(
+    zip(
+        "alb arm baq bur chi cze dut fre geo ger gre ice mac mao may per rum slo tib wel".split(),  # noqa: SIM905
+        "sqi hye eus mya zho ces nld fra kat deu ell isl mkd mri msa fas ron slk bod cym".split(),  # noqa: SIM905
+        strict=True,
+    )
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Stream:
+    """One entry of a programme's map."""
+
     stream_type: int
     pid: int
     descriptors: bytes = b""
@@ -35,9 +67,44 @@ class Stream:
             return True
         return self.stream_type in (PRIVATE_PES, METADATA_PES) and b"KLVA" in self.descriptors
 
+    @property
+    def sound_codec(self) -> str | None:
+        """FFmpeg's decoder, if this is sound of a kind that is analysed."""
+        if self.stream_type != PRIVATE_PES:
+            return _SOUND_BY_TYPE.get(self.stream_type)
+        for tag, codec in _SOUND_BY_TAG.items():
+            if find_descriptor(self.descriptors, tag) is not None:
+                return codec
+        return _SOUND_BY_REGISTRATION.get(registration(self.descriptors))
+
+    @property
+    def language(self) -> str:
+        """The ISO 639-2 code, in lower case; empty if none is given."""
+        content = find_descriptor(self.descriptors, LANGUAGE_TAG) or b""
+        return content[:3].decode("latin-1").lower()
+
+    @property
+    def is_supplementary(self) -> bool:
+        """Whether it is audio description, or another track for a part of the audience."""
+        extension = find_descriptor(self.descriptors, _EXTENSION_TAG) or b""
+        if extension.startswith(_SUPPLEMENTARY_AUDIO) and len(extension) > 1:
+            return extension[1] >> 2 & 0x1F != 0  # editorial_classification
+        audio_type = (find_descriptor(self.descriptors, LANGUAGE_TAG) or b"")[3:4]
+        return audio_type in _IMPAIRED_AUDIO_TYPES or self.language in _DESCRIPTION_LANGUAGES
+
+
+class SoundTrack(NamedTuple):
+    """A sound stream that can be analysed."""
+
+    pid: int
+    codec: str
+    """The name of FFmpeg's decoder."""
+
 
 @dataclass(frozen=True, slots=True)
 class Pmt:
+    """A programme's map: which streams make it up."""
+
     program: int
     pcr_pid: int
     streams: tuple[Stream, ...]
@@ -46,7 +113,24 @@ class Pmt:
 
     @property
     def video(self) -> Stream | None:
-        return next((s for s in self.streams if s.stream_type in VIDEO_CODECS), None)
+        return next((stream for stream in self.streams if self.is_video(stream)), None)
+
+    @property
+    def is_disc(self) -> bool:
+        """Blu-ray gives some stream types a meaning of its own."""
+        return registration(self.descriptors) == b"HDMV"
+
+    def is_video(self, stream: Stream) -> bool:
+        is_pcm = stream.stream_type == DIGICIPHER_VIDEO and self.is_disc
+        return stream.stream_type in VIDEO_CODECS and not is_pcm
+
+    def sound(self, language: str | None = None) -> SoundTrack | None:
+        """The main sound: in `language` if there is such, and not audio description."""
+        wanted = _language_key(language) if language else None
+        ranked = sorted(
+            self.streams, key=lambda s: (_language_key(s.language) != wanted, s.is_supplementary)
+        )
+        return next((SoundTrack(s.pid, codec) for s in ranked if (codec := s.sound_codec)), None)
 
     @property
     def pids(self) -> set[int]:
@@ -110,3 +194,12 @@ def find_descriptor(descriptors: bytes, tag: int) -> bytes | None:
             return descriptors[2:end]
         descriptors = descriptors[end:]
     return None
+
+
+def registration(descriptors: bytes) -> bytes:
+    """The format_identifier of the registration descriptor, or nothing."""
+    return (find_descriptor(descriptors, REGISTRATION_TAG) or b"")[:4]
+
+
+def _language_key(code: str) -> str:
+    return _SAME_LANGUAGE.get(code.lower(), code.lower())

@@ -124,7 +124,7 @@ class Receiver:
             self.take(channel, self.multiplex.unfollow(channel))
 
     def take(self, channel, update):
-        self.reports += [report for report in update.reports if report.airing.final]
+        self.reports += [report for report in update.airings if report.airing.final]
         for piece in update.pieces:
             key = self.channels.index(channel), piece.cut.key
             assert key not in self.closed
