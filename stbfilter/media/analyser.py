@@ -1,33 +1,172 @@
-"""The one path from coded video to S-frames: head-end, plain channels and `scan` all use it."""
+"""The one path from video and sound to S-frames, for the head-end, plain channels and files."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
+import av
 import numpy as np
 
 from stbfilter.descriptors.catalog import Picture
 from stbfilter.descriptors.describe import describe
-from stbfilter.media.sampler import Sampler
+from stbfilter.engine.coded import (
+    ALL_DESCRIPTORS,
+    DECODABLE_SOUND,
+    DECODABLE_VIDEO,
+    CodedRun,
+    Described,
+)
+from stbfilter.media.frames import Converter
+from stbfilter.media.joiner import Joiner
+from stbfilter.media.sampler import CELL_TICKS, CODECS, Sampler
+from stbfilter.media.sound import Downmixer, SoundDecoder
+from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT
+from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
+from stbfilter.ts.pes import Pes
+
+_REMEMBERED_STAMPS = 256
+_BATCH_TICKS = PTS_HZ  # of decoded input, whose sound is fingerprinted at once
 
 
 class Analyser:
-    """Analyses one video stream, whose type is among `sampler.CODECS`. Damage never raises."""
+    """Analyses one programme, a run at a time. Damage never raises."""
 
-    def __init__(self, stream_type: int) -> None:
-        self._sampler = Sampler(stream_type)
-
-    @property
-    def errors(self) -> int:
+    def __init__(self, stream_type: int | None = None) -> None:
+        self.errors = 0
         """Coded pictures that could not be decoded."""
-        return self._sampler.errors
+        self._old = CODECS[stream_type] if stream_type else None
+        self._video_codec: str | None = None
+        self._sound_codec: str | None = None
+        self._sampler: Sampler | None = None
+        self._decoder: SoundDecoder | None = None
+        self._joiner = Joiner()
+        self._positions: dict[int, int] = {}  # of recent PES packets by PTS, oldest first
+
+    def analyse(self, run: CodedRun) -> list[Described]:
+        """The S-frames that are now complete, in order. The others come with later runs."""
+        done = self._follow_codecs(run)
+        self._note_positions(run)
+        if self._sampler:
+            errors = self._sampler.errors
+            for unit in run.video:
+                self._add(self._sampler.feed(unit.payload, unit.pts), run)
+            if run.last:
+                self._add(self._sampler.flush(), run)
+            self.errors += self._sampler.errors - errors
+        if self._decoder:
+            self._joiner.add_sound(self._decoder.feed(run.sound, run.last))
+        release = self._joiner.joined if run.video_codec else self._joiner.radio
+        done += map(self._located, release(may_wait=bool(self._decoder) and not run.last))
+        while len(self._positions) > (0 if run.last else _REMEMBERED_STAMPS):
+            del self._positions[next(iter(self._positions))]
+        if run.last:
+            self._video_codec = self._sound_codec = self._sampler = self._decoder = None
+            self._joiner = Joiner()
+        return done
+
+    def finish(self, descriptors: frozenset[str] = ALL_DESCRIPTORS) -> list[Described]:
+        """End as a last run would."""
+        return self.analyse(
+            CodedRun(self._video_codec, (), self._sound_codec, (), True, descriptors)
+        )
+
+    def _follow_codecs(self, run: CodedRun) -> list[Described]:
+        """New video ends all that came before. New sound leaves the pictures alone."""
+        done = []
+        if run.video_codec != self._video_codec:
+            done = self.finish(run.descriptors)
+            self._video_codec = run.video_codec
+            if run.video_codec in DECODABLE_VIDEO:
+                self._sampler = Sampler(run.video_codec)
+        if run.sound_codec != self._sound_codec:
+            if self._decoder:
+                self._joiner.add_sound(self._decoder.feed((), is_last=True))
+            self._sound_codec, self._decoder = run.sound_codec, None
+            if run.sound_codec in DECODABLE_SOUND:
+                self._decoder = SoundDecoder(run.sound_codec)
+        return done
+
+    def _add(self, pictures: Iterable[tuple[int, Picture]], run: CodedRun) -> None:
+        self._joiner.add_pictures([_described(*each, run.descriptors) for each in pictures])
+
+    def _note_positions(self, run: CodedRun) -> None:
+        for unit in run.video if run.video_codec else run.sound:
+            if unit.pts is not None:
+                self._positions.pop(unit.pts, None)
+                self._positions[unit.pts] = unit.position
+
+    def _located(self, s_frame: Described) -> Described:
+        """Only the first picture or moment of a PES packet has its stamp."""
+        pts = s_frame.pts % PTS_WRAP
+        stamp = pts
+        if pts not in self._positions:
+            stamp = min(self._positions, key=lambda each: (pts - each) % PTS_WRAP, default=pts)
+        return s_frame._replace(pts=pts, position=self._positions.get(stamp, 0))
 
     def feed(self, payload: bytes, pts: int | None) -> list[tuple[int, np.void]]:
-        """Take one PES payload and its 33-bit PTS; give the PTS and description of S-frames."""
-        return _described(self._sampler.feed(payload, pts))
+        run = CodedRun(self._old, [Pes(payload, pts, pts, 0, 0)])
+        return [each[:2] for each in self.analyse(run)]
 
     def flush(self) -> list[tuple[int, np.void]]:
-        """Give what the decoder still holds. Call it at the end, and where input was dropped."""
-        return _described(self._sampler.flush())
+        return [each[:2] for each in self.finish()]
 
 
-def _described(pictures: Iterable[tuple[int, Picture]]) -> list[tuple[int, np.void]]:
-    return [(pts, describe(picture)) for pts, picture in pictures]
+class FrameAnalyser:
+    """The same S-frames from a file whose frames the caller decodes, and gives in its order.
+
+    An S-frame's `pts` is its time in ticks of PTS_HZ, and does not wrap.
+    """
+
+    def __init__(
+        self, has_video: bool, has_sound: bool, descriptors: frozenset[str] = ALL_DESCRIPTORS
+    ) -> None:
+        self._has_sound, self._descriptors = has_sound, descriptors
+        self._converter, self._downmixer, self._joiner = Converter(), Downmixer(), Joiner()
+        self._release = self._joiner.joined if has_video else self._joiner.radio
+        self._next_cell = self._released_pts = 0
+
+    def picture(
+        self,
+        frame: av.VideoFrame,
+        start_s: float,
+        end_s: float,
+        pixel_aspect: av.AVRational | None = None,
+    ) -> list[Described]:
+        """Take a frame that is shown from `start_s` until `end_s`.
+
+        As in a broadcast, a cell's S-frame is the first picture shown in it. A frame that is
+        held through whole cells stands for each of them.
+        """
+        start, end = round(start_s * PTS_HZ), round(end_s * PTS_HZ)
+        first = max(start // CELL_TICKS, self._next_cell)
+        if cells := range(first, max(start // CELL_TICKS + 1, end // CELL_TICKS)):
+            with suppress(av.FFmpegError):  # damage can state a format that nothing scales
+                picture = self._converter.picture(frame, pixel_aspect)
+                _, description, present, _ = _described(start, picture, self._descriptors)
+                stamps = (max(start, cell * CELL_TICKS) for cell in cells)
+                self._joiner.add_pictures(
+                    [Described(t, description.copy(), present) for t in stamps]
+                )
+                self._next_cell = cells.stop
+        return self._batch(start)
+
+    def sound(self, frame: av.AudioFrame, time_s: float) -> list[Described]:
+        pts = round(time_s * PTS_HZ)
+        self._downmixer.feed(frame, pts)
+        return self._batch(pts)
+
+    def finish(self) -> list[Described]:
+        self._downmixer.interrupt()
+        self._joiner.add_sound(self._downmixer.take())
+        return self._release(may_wait=False)
+
+    def _batch(self, pts: int) -> list[Described]:
+        if pts < self._released_pts + _BATCH_TICKS:
+            return []
+        self._released_pts = pts
+        self._joiner.add_sound(self._downmixer.take())
+        return self._release(may_wait=self._has_sound)
+
+
+def _described(pts: int, picture: Picture, descriptors: frozenset[str]) -> Described:
+    present = sum(PRESENT[name] for name in descriptors | {"layout"}) & ALL_PRESENT
+    return Described(pts, describe(picture, descriptors), present)

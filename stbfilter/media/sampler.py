@@ -16,13 +16,14 @@ from av.video.codeccontext import VideoCodecContext
 from av.video.frame import PictureType
 
 from stbfilter.descriptors.catalog import S_FRAMES_PER_S, Picture
+from stbfilter.engine.coded import DECODABLE_VIDEO
 from stbfilter.media.decoding import Decoder
 from stbfilter.media.frames import Converter
 from stbfilter.media.units import UnitCutter
 from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
-from stbfilter.ts.psi import H264, HEVC, MPEG1_VIDEO, MPEG2_VIDEO, VIDEO_CODECS
+from stbfilter.ts.psi import VIDEO_CODECS
 
-CODECS = {kind: VIDEO_CODECS[kind] for kind in (MPEG1_VIDEO, MPEG2_VIDEO, H264, HEVC)}
+CODECS = {kind: name for kind, name in VIDEO_CODECS.items() if name in DECODABLE_VIDEO}
 """FFmpeg's decoder for each stream_type that can be analysed."""
 
 # B pictures are not deblocked. Doing without it in the others would let errors build up over a GOP.
@@ -39,8 +40,8 @@ _HEVC_SLICE = re.compile(rb"\x00\x00\x01[\x00-\x3f](.)", re.DOTALL)
 class Sampler:
     """Video PES payloads in, the pictures of S-frames out, in order of display."""
 
-    def __init__(self, stream_type: int) -> None:
-        self._codec = CODECS[stream_type]
+    def __init__(self, codec: str) -> None:
+        self._codec = codec
         self._cutter = UnitCutter(self._codec)
         self._converter = Converter()
         self._earlier_errors = 0

@@ -12,6 +12,9 @@ from stbfilter.jit import borrowing_kernel
 from stbfilter.metadata import wire
 from stbfilter.metadata.sframe import ALL_PRESENT, MAX_PIVOTS, THRESHOLDS, sframe_dtype
 
+# For each value of `present`: an S-frame has no pivots for a descriptor that it lacks.
+_PIVOT_MASKS = (np.arange(256)[:, None] >> np.arange(METRIC_COUNT) & 1).astype(np.uint8) * 0xFF
+
 
 class Annotator:
     """Numbers one programme's S-frames, and elects pivots among them for each descriptor."""
@@ -25,34 +28,35 @@ class Annotator:
         self._pivots = np.zeros((METRIC_COUNT, pivots), POINT)
         self._sequence = 0
 
-    def annotate(self, description: np.void) -> bytes:
+    def annotate(self, description: np.void, present: int = ALL_PRESENT) -> bytes:
         """The next S-frame as a KLV item."""
-        return wire.encode(self.sframe(description, 0.0)[0])
+        return wire.encode(self.sframe(description, 0.0, present)[0])
 
     def heartbeat(self) -> bytes:
         """An item that keeps the stream alive while there is no picture."""
         return wire.encode_heartbeat(self._sequence)
 
-    def sframe(self, description: np.void, time_s: float) -> np.ndarray:
+    def sframe(self, description: np.void, time_s: float, present: int = ALL_PRESENT) -> np.ndarray:
         """The next S-frame as the wire would deliver it, in an array of one."""
-        if description["flat"]:
+        if description["flat"] or not present & ALL_PRESENT:
             frames = np.zeros_like(self._last)
         else:
-            self._elect(description)
+            self._elect(description, present)
             frames = self._last.copy()
+            frames["pivot_count"] &= _PIVOT_MASKS[present]
         frame = frames[0]
         frame["time_s"], frame["sequence"] = time_s, self._sequence
-        frame["present"], frame["description"] = ALL_PRESENT, description
+        frame["present"], frame["description"] = present, description
         self._sequence = (self._sequence + 1) % 2**32
         return frames
 
-    def _elect(self, description: np.void) -> None:
+    def _elect(self, description: np.void, present: int) -> None:
         # A name holds a checksum of the pivot's own values, so it means the same vector after
         # a wrap, a restart or a switch to another head-end, where a number alone would not.
         number = self._sequence % 2**16 << 32
         names = np.array([number | zlib.crc32(description[name].tobytes()) for name in METRICS])
         point = points_of(np.array([description], DESCRIPTION))
-        elected = _elect(point, names, self._thresholds, self._pivots, self._last)
+        elected = _elect(point, present, names, self._thresholds, self._pivots, self._last)
         for metric in range(METRIC_COUNT):
             if elected >> metric & 1:
                 # As bytes, since numpy copies records field by field.
@@ -64,14 +68,21 @@ class Annotator:
 @borrowing_kernel
 def _elect(
     points: np.ndarray,
+    present: int,
     names: np.ndarray,
     thresholds: np.ndarray,
     pivots: np.ndarray,
     frames: np.ndarray,
 ) -> int:
-    """Bring a frame's pivot lists up to date. Returns a bit for each metric that elects it."""
+    """Bring the pivot lists of `frames[0]` up to date for `points[0]`, in the metrics present.
+
+    `names` and `thresholds` have an entry for each metric, and `pivots` a row, newest first.
+    Returns a bit for each metric that elects the frame; the caller adds it to `pivots`.
+    """
     frame, elected = frames[0], 0
     for i in range(METRIC_COUNT):
+        if not present >> i & 1:
+            continue
         count = np.int64(frame["pivot_count"][i])
         for k in range(count):
             frame["pivot_distance"][i, k] = distance(i, points[0], pivots[i, k])

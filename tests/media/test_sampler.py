@@ -4,26 +4,23 @@ import av
 import numpy as np
 import pytest
 
-from stbfilter.descriptors.describe import describe
-from stbfilter.media.analyser import Analyser
 from stbfilter.media.frames import Converter
 from stbfilter.media.sampler import SHORTCUTS, Sampler
 from tests.support import footage
 
-STREAM_TYPES = {"h264": 0x1B, "mpeg2video": 0x02, "hevc": 0x24}
 CELL = 18000
 
 
 def demux(path):
-    """The stream type, and a payload and PTS for each coded picture."""
+    """The codec, and a payload and PTS for each coded picture."""
     with av.open(path) as container:
         stream = container.streams.video[0]
         packets = [(bytes(p), p.pts) for p in container.demux(stream) if p.size]
-        return STREAM_TYPES[stream.codec_context.name], packets
+        return stream.codec_context.name, packets
 
 
-def sample(stream_type, packets):
-    sampler = Sampler(stream_type)
+def sample(codec, packets):
+    sampler = Sampler(codec)
     found = [item for packet in packets for item in sampler.feed(*packet)]
     return {pts: picture.rgb.tobytes() for pts, picture in [*found, *sampler.flush()]}
 
@@ -67,7 +64,7 @@ def test_s_frames_are_chosen_by_time_and_not_by_count(tmp_path, fps):
 
 def test_field_coded_pictures_are_decoded_whole(shared_data):
     path = shared_data / "captures/spts_1080i_ac3_subs.ts"
-    stream_type, packets = demux(path)
+    codec, packets = demux(path)
     with av.open(path) as container:
         decoder, converter = container.streams.video[0].codec_context, Converter()
         decoder.options, everything = dict(SHORTCUTS["h264"]), {}
@@ -76,7 +73,7 @@ def test_field_coded_pictures_are_decoded_whole(shared_data):
                 everything |= {f.pts: converter.picture(f).rgb for f in decoder.decode(packet)}
             except av.InvalidDataError:
                 assert not everything
-    found = sample(stream_type, packets)
+    found = sample(codec, packets)
     assert len(found) >= 12
     assert set(np.diff(list(found))[3:]) == {CELL}
     assert all(rgb == everything[pts].tobytes() for pts, rgb in found.items())
@@ -84,10 +81,10 @@ def test_field_coded_pictures_are_decoded_whole(shared_data):
 
 @pytest.mark.parametrize("lost", [1, 9, 24])
 def test_a_late_joiner_gets_the_same_s_frames_and_no_grey_ones(path, lost):
-    stream_type, packets = demux(path)
-    headers = packets[0][0][: 200 if stream_type != 0x02 else 22]  # so that decoding can start
-    late = sample(stream_type, [(headers, None), *packets[lost:]][stream_type != 0x02 :])
-    whole = sample(stream_type, packets)
+    codec, packets = demux(path)
+    headers = packets[0][0][: 200 if codec != "mpeg2video" else 22]  # so that decoding can start
+    late = sample(codec, [(headers, None), *packets[lost:]][codec != "mpeg2video" :])
+    whole = sample(codec, packets)
     assert len(late) >= 5
     assert list(late.items())[1:] == list(whole.items())[1 - len(late) :]
     pts, rgb = next(iter(late.items()))
@@ -96,56 +93,47 @@ def test_a_late_joiner_gets_the_same_s_frames_and_no_grey_ones(path, lost):
 
 
 def test_a_pes_may_hold_part_of_a_picture(path):
-    stream_type, packets = demux(path)
+    codec, packets = demux(path)
     halves = [h for data, pts in packets for h in ((data[:9], pts), (b"", None), (data[9:], None))]
-    assert sample(stream_type, halves) == sample(stream_type, packets)
+    assert sample(codec, halves) == sample(codec, packets)
 
 
 def test_a_pes_may_hold_several_pictures(path):
-    stream_type, packets = demux(path)
+    codec, packets = demux(path)
     groups = [packets[start : start + 5] for start in range(0, len(packets), 5)]
     joined = [(b"".join(data for data, _ in group), group[0][1]) for group in groups]
-    assert sample(stream_type, joined) == sample(stream_type, packets)
+    assert sample(codec, joined) == sample(codec, packets)
 
 
 def test_time_stamps_wrap_and_jump(path):
-    stream_type, packets = demux(path)
+    codec, packets = demux(path)
     start = min(pts for _, pts in packets)
     shifts = (2**33 - start - 90000, 1800000, 900000)
     moved = [(data, (pts + shift) % 2**33) for shift in shifts for data, pts in packets]
-    assert len(sample(stream_type, moved)) == pytest.approx(45, abs=3)
+    assert len(sample(codec, moved)) == pytest.approx(45, abs=3)
 
 
 def test_decoding_recovers_from_garbage(path):
-    stream_type, packets = demux(path)
+    codec, packets = demux(path)
     random = np.random.default_rng(1)
     garbage = [(b"\0\0\1" + random.bytes(500), int(random.integers(2**33))) for _ in range(200)]
-    found = sample(stream_type, packets[:10] + garbage + packets[10:])
-    assert list(found.items())[-4:] == list(sample(stream_type, packets).items())[-4:]
-
-
-def test_the_analyser_describes_each_s_frame(path):
-    stream_type, packets = demux(path)
-    sampler, analyser = Sampler(stream_type), Analyser(stream_type)
-    for packet in packets:
-        expected = [(pts, describe(picture)) for pts, picture in sampler.feed(*packet)]
-        assert analyser.feed(*packet) == expected
-    assert len(analyser.flush()) == len(list(sampler.flush()))
+    found = sample(codec, packets[:10] + garbage + packets[10:])
+    assert list(found.items())[-4:] == list(sample(codec, packets).items())[-4:]
 
 
 @pytest.mark.parametrize("lost_gops", [1, 5])
 def test_s_frames_stay_in_order_after_a_gap_with_no_idr_picture(tmp_path, lost_gops):
     options = {"x264-params": "open-gop=1"}
     path = footage.video(tmp_path / "a.ts", [(2, 9)], size=(160, 90), codec_options=options)
-    stream_type, packets = demux(path)
+    codec, packets = demux(path)
     keys = [index for index, (data, _) in enumerate(packets) if b"\0\0\1\x67" in data]
-    found = sample(stream_type, packets[: keys[1]] + packets[keys[1 + lost_gops] :])
+    found = sample(codec, packets[: keys[1]] + packets[keys[1 + lost_gops] :])
     assert len(found) == pytest.approx(5 * (9 - lost_gops), abs=2)
     assert list(found) == sorted(found)
 
 
 def test_decoding_resumes_at_once_after_a_splice_with_no_idr_picture(shared_data):
-    stream_type, packets = demux(shared_data / "captures/spts_1080i_ac3_subs.ts")
+    codec, packets = demux(shared_data / "captures/spts_1080i_ac3_subs.ts")
     lap = packets[next(i for i, (data, _) in enumerate(packets) if b"\0\0\1\x67" in data) :]
     again = [(data, pts and pts + 3 * 90000) for data, pts in lap[:40]]
-    assert sum(pts >= again[0][1] for pts in sample(stream_type, lap + again)) >= 5
+    assert sum(pts >= again[0][1] for pts in sample(codec, lap + again)) >= 5

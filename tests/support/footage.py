@@ -39,3 +39,10 @@ def still(path, seed, time_s=0.0, size=SIZE):
     """Write one frame as .jpg, .png and so on."""
     Image.fromarray(picture(seed, time_s, size)).save(path, quality=92)
     return path
+
+
+def tune(seed, seconds):
+    """Mono float32 sound at 8 kHz: chords that change ten times a second."""
+    pitches_hz = np.random.default_rng(seed).uniform(250, 3200, (round(seconds * 10), 24))
+    turns = np.cumsum(pitches_hz.repeat(800, 0) / 8000, 0)
+    return (np.sin(2 * np.pi * turns).mean(1)).astype(np.float32)
