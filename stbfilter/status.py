@@ -10,6 +10,8 @@ from stbfilter.config.filters import FilterConfig
 WATCHED = ("watching", "analysing locally")
 """The states in which filters are matched."""
 
+Medium = Literal["picture", "sound"]
+
 Origin = Literal["config", "panel"]
 """Where a channel or filter was made. Those of the config file and its playlists are read-only."""
 
@@ -44,12 +46,23 @@ class ChannelStatus:
 
 @dataclass(frozen=True, slots=True)
 class FilterStatus:
+    """One filter, now."""
+
     config: FilterConfig
     origin: Origin
     error: str | None = None
     """Why the example could not be loaded."""
     duration_s: float | None = None
     """The length of a clip, once it is loaded."""
+    has_sound: bool = False
+    """Whether the example is also matched by its sound."""
+
+    @property
+    def needs(self) -> Medium | None:
+        """What a channel must carry for the filter to watch it. None if either will do."""
+        if not (self.config.clip or self.config.image):
+            return "sound"
+        return None if self.has_sound else "picture"
 
 
 @dataclass(frozen=True, slots=True)

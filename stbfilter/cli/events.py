@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from datetime import date, datetime, timedelta, tzinfo
 from io import TextIOWrapper
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,13 +19,15 @@ from stbfilter.errors import UsageError
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-    from stbfilter.storage.events import Selection
+    from stbfilter.storage.events import Event, Selection
+
+_BLOCK_ROWS = 5000
 
 
 @click.command("events")
 @config_file
-@click.option("--filter", "filter_name", metavar="NAME", help="Only this filter.")
-@click.option("--channel", metavar="NAME", help="Only this channel.")
+@click.option("--filter", "filters", multiple=True, metavar="NAME", help="Only these filters.")
+@click.option("--channel", "channels", multiple=True, metavar="NAME", help="Only these channels.")
 @click.option("--date", "day", metavar="DAY", help="One day: 2027-01-31, today or yesterday.")
 @click.option("--since", metavar="WHEN", help="From this day, or this time: 2027-01-31T18:00.")
 @click.option("--until", metavar="WHEN", help="To the end of this day, or to this time.")
@@ -34,8 +37,8 @@ if TYPE_CHECKING:
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV for a spreadsheet.")
 def command(
     path: Path,
-    filter_name: str | None,
-    channel: str | None,
+    filters: tuple[str, ...],
+    channels: tuple[str, ...],
     day: str | None,
     since: str | None,
     until: str | None,
@@ -46,10 +49,9 @@ def command(
 ) -> None:
     """List what the receiver has caught, oldest first. It may be running or not."""
     from stbfilter.config.loader import load
-    from stbfilter.config.names import tidy_name
     from stbfilter.config.receiver import Config
-    from stbfilter.storage import database, events
-    from stbfilter.storage.report import time_zone as find_zone
+    from stbfilter.storage import database, events, lookup
+    from stbfilter.storage.zones import time_zone as find_zone
 
     if as_json and as_csv:
         raise UsageError("choose either --json or --csv")
@@ -59,22 +61,26 @@ def command(
     start, end = _moment(day or since, zone, 0), _moment(day or until, zone, 1)
     if start is not None and end is not None and start >= end:
         raise UsageError("--since must come before --until")
-    names = (tidy_name(name) if name else None for name in (filter_name, channel))
-    selection = events.Selection(next(names), next(names), start, end)
-    state_dir = load(path, Config).state_dir
+    config = load(path, Config)
+    state_dir = config.state_dir
     if (db := database.connect_to_read(state_dir)) is None:
         return complain(f"no events yet: the receiver has not run in {state_dir}", "note")
     with closing(db), database.explained(state_dir / database.FILE_NAME):
         if as_csv and isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-        _note_unknown_names(db, selection)
+        selection = events.Selection(
+            filters=lookup.resolve(db, "filter", filters, {f.name for f in config.filters} - {""}),
+            channels=lookup.resolve(db, "channel", channels, {c.name for c in config.channels}),
+            since=start,
+            until=end,
+        )
         show = _show_report if report else _show_events
         show(db, selection, zone, "json" if as_json else "csv" if as_csv else "table")
 
 
 def _moment(text: str | None, zone: tzinfo | None, days_on: int) -> float | None:
     """A time, or midnight `days_on` days after a day begins."""
-    from stbfilter.storage.report import day_start
+    from stbfilter.storage.zones import day_start
 
     if text is None:
         return None
@@ -91,71 +97,84 @@ def _moment(text: str | None, zone: tzinfo | None, days_on: int) -> float | None
         ) from None
 
 
-def _note_unknown_names(db: "Connection", selection: "Selection") -> None:
-    """A mistyped name must not pass for a quiet day."""
-    from stbfilter.config.lineup import suggestion
-    from stbfilter.storage.events import names_seen
-
-    for column, name in (("filter", selection.filter), ("channel", selection.channel)):
-        if name and name not in (seen := names_seen(db, column)):
-            complain(f"no event has ever had the {column} '{name}'{suggestion(name, seen)}", "note")
-
-
 def _show_events(db: "Connection", selection: "Selection", zone: tzinfo | None, form: str) -> None:
     from stbfilter.storage import export
-    from stbfilter.storage.events import all_events
+    from stbfilter.storage.events import all_events, count_events
+    from stbfilter.storage.zones import zone_name
 
-    events = all_events(db, selection)
     if form == "json":
-        return _print_json(map(export.event_json, events))
+        return _print_json(map(export.event_json, all_events(db, selection)))
     if form == "csv":
-        return export.write_events_csv(sys.stdout, events, zone)
-    rows = [
+        return export.write_events_csv(sys.stdout, all_events(db, selection), zone)
+    rows = (
         (
             f"{datetime.fromtimestamp(event.start, zone):%Y-%m-%d %H:%M:%S}",
             event.channel,
             event.filter,
-            export.clock_time(event.end - event.start),
-            "on air" if event.open else {True: "whole", False: "partial", None: ""}[event.whole],
+            export.length_text(event.end - event.start),
+            _remarks(event),
             f"{event.score:.2f}",
             event.recording or "",
         )
-        for event in events
-    ]
+        for event in all_events(db, selection)
+    )
     _print_table(("Start", "Channel", "Filter", "Length", "Airing", "Score", "Recording"), rows)
-    complain(f"events: {len(rows):,}; --report adds the time that was not watched", "note")
+    note = f"events: {count_events(db, selection):,}; time zone: {zone_name(zone)}"
+    complain(f"{note}; --report adds the time that was not watched", "note")
+
+
+def _remarks(event: "Event") -> str:
+    remarks = (
+        "on air" if event.open else {True: "whole", False: "partial", None: ""}[event.whole],
+        f"differs in {' and '.join(event.differs)}" if event.differs else "",
+        "not checked" if event.checked is False else "",
+        f"resembles {' and '.join(event.resembles)}" if event.resembles else "",
+    )
+    return ", ".join(filter(None, remarks))
 
 
 def _show_report(db: "Connection", selection: "Selection", zone: tzinfo | None, form: str) -> None:
     from stbfilter.storage import export
+    from stbfilter.storage.coverage import first_start
     from stbfilter.storage.report import report
+    from stbfilter.storage.zones import zone_name
 
     counts = report(db, selection, zone)
     if form == "json":
-        return _print_json(map(export.report_json, counts))
+        return _print_json(export.report_records(counts, zone))
     if form == "csv":
-        return export.write_report_csv(sys.stdout, counts)
-    rows = [
+        return export.write_report_csv(sys.stdout, counts, zone)
+    rows = (
         (
-            *map(str, (row.day, row.channel or "-", row.filter or "-", row.whole, row.partial)),
-            export.clock_time(row.aired_s),
+            *(str(row.day), row.channel or "-", row.filter or "-"),
+            *map(str, (row.whole, row.partial, row.on_air, row.differs)),
+            export.length_text(row.aired_s),
             export.describe_causes(row.causes),
         )
         for row in counts
-    ]
-    _print_table(("Day", "Channel", "Filter", "Whole", "Partial", "Aired", "Not watched"), rows)
+    )
+    counted = ("Whole", "Partial", "On air", "Differ")
+    _print_table(("Day", "Channel", "Filter", *counted, "Aired", "Not watched"), rows)
+    note = f"time zone: {zone_name(zone)}"
+    if (began := first_start(db)) and began > (selection.since or 0):
+        note += f"; watching began at {datetime.fromtimestamp(began, zone):%Y-%m-%d %H:%M}"
+    complain(note, "note")
 
 
 def _print_json(records: Iterable[dict[str, Any]]) -> None:
     sys.stdout.writelines(f"{json.dumps(record)}\n" for record in records)
 
 
-def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """rich's own tables take minutes over a year of events."""
+def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """A block at a time, with columns that only widen. rich's own tables hold every row."""
     from rich.cells import cell_len
 
-    table = [header, *([c if c.isprintable() else printable(c) for c in row] for row in rows)]
-    widths = [max(map(cell_len, set(column))) for column in list(zip(*table, strict=True))[:-1]]
-    for *cells, last in table:
-        padded = (c + " " * (width - cell_len(c)) for c, width in zip(cells, widths, strict=True))
-        print("  ".join([*padded, last]).rstrip())
+    lines, widths = chain([header], rows), [0] * (len(header) - 1)
+    while block := [
+        [c if c.isprintable() else printable(c) for c in row] for row in islice(lines, _BLOCK_ROWS)
+    ]:
+        columns = zip(widths, zip(*block, strict=True), strict=False)
+        widths = [max(width, *map(cell_len, set(column))) for width, column in columns]
+        for *cells, last in block:
+            padded = (c + " " * (w - cell_len(c)) for c, w in zip(cells, widths, strict=True))
+            print("  ".join([*padded, last]).rstrip())

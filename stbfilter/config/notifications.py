@@ -12,7 +12,14 @@ from stbfilter.config.loader import Model
 from stbfilter.config.values import AnyCase, FilePath, Names, OneOrMany, Seconds, locate
 
 Kind = Literal[
-    "event_start", "event_end", "channel_lost", "channel_back", "storage_alarm", "storage_ok"
+    "event_start",
+    "event_end",
+    "channel_lost",
+    "channel_back",
+    "storage_alarm",
+    "storage_ok",
+    "alarm",
+    "alarm_over",
 ]
 Topic = Annotated[str, Field(pattern=r"^[^+#$/\x00][^+#\x00]*$", max_length=200)]
 

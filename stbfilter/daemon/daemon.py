@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
@@ -12,6 +13,7 @@ from stbfilter.config.filters import FilterConfig
 from stbfilter.config.lineup import unknown_channels
 from stbfilter.config.receiver import Config
 from stbfilter.daemon.budget import Budget
+from stbfilter.daemon.health import lost_channels_alarm
 from stbfilter.daemon.library import Library
 from stbfilter.daemon.lineup import Lineup
 from stbfilter.daemon.warmup import warm_up
@@ -23,6 +25,7 @@ from stbfilter.status import Change, ChannelStatus, Figures, FilterStatus, Origi
 from stbfilter.storage.database import connect
 from stbfilter.storage.definitions import stored_channels, stored_filters
 from stbfilter.storage.events import Event
+from stbfilter.storage.filter_use import Scope
 from stbfilter.storage.recordings import Recording
 from stbfilter.storage.store import open_store
 
@@ -30,6 +33,7 @@ log = logging.getLogger(__name__)
 
 EXAMPLES_WAIT_S = 30
 """How long reception waits for new examples at the start. Slower ones join later."""
+HEALTH_S = 2
 PANEL_LINGER_S = 60
 """Someone who uses the panel will soon want another picture."""
 
@@ -42,8 +46,6 @@ class Daemon:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.reload_error: str | None = None
-        """Why the configuration file was last refused."""
         self._listeners: list[Callable[[Change], None]] = []
         self._tasks: list[asyncio.Task[None]] = []
         self._life = self._live()
@@ -107,13 +109,16 @@ class Daemon:
 
     def figures(self) -> Figures:
         counts = [watcher.channel.matcher.counts for watcher in self._lineup.watchers]
-        alarms = [*self._store.alarms.values(), self._lineup.alarm, self.reload_error]
+        alarms = [*self._store.alarms.values(), getattr(self._lineup, "alarm", None)]
         return Figures(
             distances_computed=sum(count.distances for count in counts),
             distances_exhaustive=sum(count.brute_force for count in counts),
             look_back_bytes=self._lineup.held_bytes,
             alarms=[alarm for alarm in alarms if alarm],
         )
+
+    def alarm(self, source: str, message: str | None) -> None:
+        self._store.alarm(source, message)
 
     def subscribe(self, listener: Callable[[Change], None]) -> Callable[[], None]:
         self._listeners.append(listener)
@@ -157,6 +162,12 @@ class Daemon:
             await asyncio.wait_for(self._library.complete.wait(), EXAMPLES_WAIT_S)
         self._run(self._lineup.serve())
         await self._use_channels()
+        self._run(self._check_health())
+
+    async def _check_health(self) -> None:
+        while True:
+            await asyncio.sleep(HEALTH_S)
+            self.alarm("channels", lost_channels_alarm(self.channels(), time.time()))
 
     def _run(self, loop: Coroutine[Any, Any, None]) -> None:
         self._tasks.append(asyncio.create_task(loop))
@@ -186,7 +197,13 @@ class Daemon:
             log.warning("%s", warning)
 
     def _on_filters(self) -> None:
-        self._store.save_filter_use(self._library.causes)
+        statuses = self._library.statuses
+        self._store.save_filter_use(
+            {
+                name: Scope(cause, statuses[name].config.channels, statuses[name].needs)
+                for name, cause in self._library.causes.items()
+            }
+        )
         self.announce(Change("filter"))
 
     def _on_commit(self, rows: Sequence[Event | Recording]) -> None:

@@ -16,7 +16,6 @@ from stbfilter.config.receiver import Config
 from stbfilter.daemon.daemon import Daemon
 from stbfilter.errors import StbfilterError
 from stbfilter.service import systemd
-from stbfilter.status import Change
 
 log = logging.getLogger(__name__)
 
@@ -63,13 +62,12 @@ async def _reload_on(hang_up: asyncio.Event, path: Path, daemon: Daemon) -> None
         try:
             config = await asyncio.to_thread(load_config, path)
         except (StbfilterError, OSError) as error:
-            daemon.reload_error = f"the old configuration stays in force: {error}"
-            log.error("%s", daemon.reload_error)
+            refusal = f"the old configuration stays in force: {error}"
         else:
-            daemon.reload_error = None
+            refusal = None
             await daemon.reload(config)
-        daemon.announce(Change("alarm"))
-        _report_ready(daemon)
+        daemon.alarm("configuration", refusal)
+        _report_ready(daemon, refusal)
 
 
 async def _return_free_memory() -> None:
@@ -80,7 +78,7 @@ async def _return_free_memory() -> None:
         await asyncio.sleep(_TRIM_S)
 
 
-def _report_ready(daemon: Daemon) -> None:
+def _report_ready(daemon: Daemon, refusal: str | None = None) -> None:
     status = f"ready; channels: {len(daemon.channels())}, filters: {len(daemon.filters())}"
     log.info("%s", status)
-    systemd.notify("READY=1", f"STATUS={daemon.reload_error or status}")
+    systemd.notify("READY=1", f"STATUS={refusal or status}")

@@ -21,7 +21,7 @@ from stbfilter.config.notifications import (
 from stbfilter.config.receiver import Config
 from stbfilter.notify.command import serve_command
 from stbfilter.notify.outbox import Outbox
-from stbfilter.notify.situation import Situation
+from stbfilter.notify.situation import STORAGE_ALARMS, Situation
 from stbfilter.notify.topics import Topics, receiver_id
 from stbfilter.notify.webhook import serve_webhook
 from stbfilter.storage.events import Event
@@ -82,11 +82,16 @@ class Notifier:
         self._touch()
 
     def alarm(self, source: str, message: str | None) -> None:
+        is_storage = source in STORAGE_ALARMS
         if message is not None:
             self._situation.alarms[source] = message
-            self._send("storage_alarm", message, source=source)
+            self._send("storage_alarm" if is_storage else "alarm", message, source=source)
         elif self._situation.alarms.pop(source, None):
-            self._send("storage_ok", f"the {source} alarm is over", source=source)
+            self._send(
+                "storage_ok" if is_storage else "alarm_over",
+                f"the {source} alarm is over",
+                source=source,
+            )
 
     def lineup(self, channels: Iterable[str], filters: Iterable[str]) -> None:
         situation = self._situation

@@ -2,9 +2,14 @@
 
 from dataclasses import dataclass, field
 
+STORAGE_ALARMS = ("database", "recordings", "slow disk", "limits")
+"""The sources whose alarms are about storage."""
+
 
 @dataclass
 class Situation:
+    """The receiver's state, as destinations have been told it."""
+
     channels: list[str] | None = None
     """This and `filters` are None until the receiver has set them up."""
     filters: list[str] | None = None

@@ -11,7 +11,7 @@ from typing import Any
 
 from stbfilter.config.notifications import MqttConfig
 from stbfilter.config.receiver import Config
-from stbfilter.notify.situation import Situation
+from stbfilter.notify.situation import STORAGE_ALARMS, Situation
 
 MAX_ENTITIES = 500
 """Of channels, and of filters, that get a topic of their own. All of them still send notices."""
@@ -38,6 +38,8 @@ def _digest(text: str) -> str:
 
 
 class Topics:
+    """The names and contents of one receiver's topics."""
+
     def __init__(self, config: MqttConfig, receiver: str, identifier: str) -> None:
         self._config, self._receiver = config, receiver
         self._node = f"stbfilter_{identifier}"
@@ -55,8 +57,11 @@ class Topics:
         for name, channel in situation.airing.values():
             if channel in (self._config.channels or [channel]):
                 airing_on[name].add(channel)
-        alarms = list(situation.alarms.values())
-        states = {f"{self.base}/storage": {"on": bool(alarms), "alarms": alarms}}
+        storage = [text for source, text in situation.alarms.items() if source in STORAGE_ALARMS]
+        states: dict[str, Any] = {
+            f"{self.base}/{level}": {"on": bool(alarms), "alarms": alarms}
+            for level, alarms in (("storage", storage), ("alarms", [*situation.alarms.values()]))
+        }
         for name in _chosen(situation.channels, self._config.channels):
             cause = situation.causes.get(name, "starting")
             states[self._topic("channels", name)] = {"on": cause is None, "cause": cause}
@@ -77,6 +82,7 @@ class Topics:
         entities = [
             self._entity("event", "notices", notices),
             self._sensor(f"{self.base}/storage", "Storage", device_class="problem"),
+            self._sensor(f"{self.base}/alarms", "Alarm", device_class="problem"),
         ]
         for name in _chosen(situation.channels, self._config.channels):
             topic = self._topic("channels", name)

@@ -12,14 +12,28 @@ _RECENT_EVENTS = 2000
 
 
 class Activity(NamedTuple):
+    """How often a filter has matched, and when last."""
+
     events: int
     last_start: float | None
 
 
 class Tally(NamedTuple):
-    whole: int
-    partial: int
-    aired_s: float
+    """Airings counted. Each is one of whole, partial and on air."""
+
+    whole: int = 0
+    """Every finished match of a picture filter counts as whole."""
+    partial: int = 0
+    aired_s: float = 0.0
+    on_air: int = 0
+    differs: int = 0
+    """How many of them all are not the example, in picture or sound."""
+
+
+TALLY_SQL = """
+    count(nullif(open OR whole IS 0, 1)), count(nullif(open OR whole IS NOT 0, 1)),
+    total(end - start), count(nullif(open, 0)), count(differs)
+"""
 
 
 def filter_activity(db: sqlite3.Connection, names: Sequence[str]) -> list[Activity]:
@@ -65,8 +79,5 @@ def counts_between(
 
 
 def tally(db: sqlite3.Connection, selection: Selection) -> Tally:
-    """Counted as `storage.report` counts."""
     where, values = selection.sql()
-    query = f"SELECT count(*), total(whole IS 0), total(end - start) FROM events WHERE {where}"
-    count, partial, aired_s = db.execute(query, values).fetchone()
-    return Tally(count - int(partial), int(partial), aired_s)
+    return Tally(*db.execute(f"SELECT {TALLY_SQL} FROM events WHERE {where}", values).fetchone())

@@ -8,8 +8,12 @@ import itertools
 import sqlite3
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
+
+from stbfilter.status import Medium
+from stbfilter.storage.database import distinct
+from stbfilter.storage.gaps import Gap, uncovered
 
 HEARTBEAT_S = 5.0
 SILENCE_S = 30.0
@@ -17,6 +21,15 @@ SILENCE_S = 30.0
 
 NOT_RUNNING = "receiver not running"
 NOT_SET_UP = "channel not set up"
+
+# A channel's spans follow each other, so the first that reaches the period's end is the last.
+_SPANS = """
+    SELECT start, end, cause, run_id, lacks FROM spans WHERE channel = ?1 AND end > ?2
+    AND end <= coalesce((SELECT min(end) FROM spans WHERE channel = ?1 AND end >= ?3), ?3)
+    UNION ALL
+    SELECT start, end, cause, run_id, lacks FROM spans WHERE channel = ?1 AND end IS NULL
+    ORDER BY start
+"""
 
 
 class Run(NamedTuple):
@@ -42,17 +55,11 @@ class Span(NamedTuple):
     """None while it lasts."""
     cause: str | None
     """None if the channel was watched."""
+    lacks: Medium | None = None
+    """What a watched channel did not carry."""
 
     def save(self, db: sqlite3.Connection) -> None:
-        db.execute("REPLACE INTO spans VALUES (?,?,?,?,?,?)", self)
-
-
-class Gap(NamedTuple):
-    """Time in which a channel was not watched."""
-
-    start: float
-    end: float
-    cause: str
+        db.execute("REPLACE INTO spans VALUES (?,?,?,?,?,?,?)", self)
 
 
 class WatchLog:
@@ -70,16 +77,22 @@ class WatchLog:
         self._run = Run(next(self._ids), now, now, True)
         save(self._run)
 
-    def set(self, channel: str, cause: str | None, since: float | None = None) -> None:
+    def set(
+        self,
+        channel: str,
+        cause: str | None,
+        since: float | None = None,
+        lacks: Medium | None = None,
+    ) -> None:
         """The channel is now watched (None) or not. `since` dates the change back."""
         now = self._now()
         at = now if since is None else min(max(since, self._run.start), now)
         if span := self._spans.get(channel):
-            if span.cause == cause:
+            if (span.cause, span.lacks) == (cause, lacks):
                 return
             at = max(at, span.start)
             self._save(span._replace(end=at))
-        self._begin(channel, cause, at)
+        self._begin(channel, cause, lacks, at)
 
     def remove(self, channel: str) -> None:
         now = self._now()
@@ -94,9 +107,9 @@ class WatchLog:
         self._now()
         self._end_run()
 
-    def _begin(self, channel: str, cause: str | None, at: float) -> None:
-        span = self._spans[channel] = Span(next(self._ids), self._run.id, channel, at, None, cause)
-        self._save(span)
+    def _begin(self, channel: str, cause: str | None, lacks: Medium | None, at: float) -> None:
+        self._spans[channel] = Span(next(self._ids), self._run.id, channel, at, None, cause, lacks)
+        self._save(self._spans[channel])
 
     def _end_run(self) -> None:
         for span in self._spans.values():
@@ -113,7 +126,7 @@ class WatchLog:
             self._run = Run(next(self._ids), now, now, True)
             self._save(self._run)
             for span in list(self._spans.values()):
-                self._begin(span.channel, span.cause, now)
+                self._begin(span.channel, span.cause, span.lacks, now)
         return self._run.end
 
 
@@ -136,19 +149,12 @@ def channels_between(db: sqlite3.Connection, since: float, until: float) -> list
     """The channels that the receiver had in that time, or last had if it was not running."""
     last_alive = db.execute("SELECT max(end) FROM runs WHERE start <= ?", (since,)).fetchone()[0]
     query = """
-        WITH RECURSIVE names(name) AS (
-            SELECT min(channel) FROM spans UNION ALL
-            SELECT (SELECT min(channel) FROM spans WHERE channel > name) FROM names
-            WHERE name IS NOT NULL
-        )
-        SELECT name FROM names WHERE EXISTS (
-            SELECT 1 FROM spans WHERE channel = name AND end IS NULL AND start < :until
-        ) OR EXISTS (
-            SELECT 1 FROM spans WHERE channel = name AND end >= :since AND start < :until
-        )
+        SELECT EXISTS (SELECT 1 FROM spans WHERE channel = ?1 AND end IS NULL AND start < ?3)
+        OR EXISTS (SELECT 1 FROM spans WHERE channel = ?1 AND end >= ?2 AND start < ?3)
     """
     since = since if last_alive is None else min(since, last_alive)
-    return [name for (name,) in db.execute(query, {"since": since, "until": until})]
+    names = distinct(db, "spans", "channel")
+    return [name for name in names if db.execute(query, (name, since, until)).fetchone()[0]]
 
 
 def unwatched(
@@ -163,24 +169,29 @@ def unwatched(
     until = min(until, now)
     runs = _runs(db, now)
     outages = _between_runs(runs, since, until)
-    # A channel's spans follow each other, so the first that reaches `until` is the last needed.
-    query = """
-        SELECT start, end, cause, run_id FROM spans WHERE channel = ?1 AND end > ?2
-        AND end <= coalesce((SELECT min(end) FROM spans WHERE channel = ?1 AND end >= ?3), ?3)
-        UNION ALL
-        SELECT start, end, cause, run_id FROM spans WHERE channel = ?1 AND end IS NULL
-        ORDER BY start
-    """
     gaps = {}
     for channel in channels:
         spans = [
             (start, runs.get(run_id, (start, start))[1] if end is None else end, cause)
-            for start, end, cause, run_id in db.execute(query, (channel, since, until))
+            for start, end, cause, run_id, _ in db.execute(_SPANS, (channel, since, until))
         ]
         gaps[channel] = [
-            part for gap in uncovered(spans, since, until) for part in _explain(gap, outages)
+            part
+            for gap in uncovered(spans, since, until, NOT_RUNNING)
+            for part in _explain(gap, outages)
         ]
     return gaps
+
+
+def lacking(
+    db: sqlite3.Connection, channel: str, medium: Medium, since: float, until: float
+) -> list[Gap]:
+    """When a channel was watched, but carried no picture or no sound."""
+    return [
+        Gap(max(start, since), until if end is None else min(end, until), f"no {medium}")
+        for start, end, *_, lacks in db.execute(_SPANS, (channel, since, until))
+        if lacks == medium and start < until
+    ]
 
 
 def downtime(db: sqlite3.Connection, since: float, until: float, now: float) -> list[Gap]:
@@ -188,7 +199,7 @@ def downtime(db: sqlite3.Connection, since: float, until: float, now: float) -> 
 
 
 def _between_runs(runs: dict[int, tuple[float, float]], since: float, until: float) -> list[Gap]:
-    return list(uncovered(((*run, None) for run in runs.values()), since, until))
+    return list(uncovered(((*run, None) for run in runs.values()), since, until, NOT_RUNNING))
 
 
 def _runs(db: sqlite3.Connection, now: float) -> dict[int, tuple[float, float]]:
@@ -196,30 +207,6 @@ def _runs(db: sqlite3.Connection, now: float) -> dict[int, tuple[float, float]]:
         run_id: (start, now if is_open and abs(now - end) < SILENCE_S else end)
         for run_id, start, end, is_open in db.execute("SELECT * FROM runs ORDER BY start")
     }
-
-
-def uncovered(
-    spans: Iterable[tuple[float, float, str | None]],
-    since: float,
-    until: float,
-    between: str = NOT_RUNNING,
-) -> Iterator[Gap]:
-    """The spans with a cause, and the time `between` spans. The spans are sorted by start."""
-    reached = since
-    for start, end, cause in spans:
-        if start >= until:
-            break
-        if end <= reached:
-            continue
-        if start > reached:
-            yield Gap(reached, start, between)
-            reached = start
-        end = min(end, until)
-        if cause is not None and end > reached:
-            yield Gap(reached, end, cause)
-        reached = end
-    if reached < until:
-        yield Gap(reached, until, between)
 
 
 def _explain(gap: Gap, outages: list[Gap]) -> Iterator[Gap]:

@@ -6,7 +6,7 @@ Times are Unix times. A connection commits each statement at once, unless in `tr
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from stbfilter.errors import StbfilterError
@@ -61,6 +61,12 @@ MIGRATIONS = [
     ALTER TABLE events ADD COLUMN difference TEXT;
     UPDATE events SET recording_offset_s =
         (SELECT max(events.start - start, 0) FROM recordings WHERE id = recording_id);
+    DROP INDEX events_by_time;
+    CREATE INDEX events_by_time ON events (start, channel, filter, end, whole, open, differs);
+
+    ALTER TABLE spans ADD COLUMN lacks TEXT;
+    ALTER TABLE filter_spans ADD COLUMN channels TEXT;
+    ALTER TABLE filter_spans ADD COLUMN needs TEXT;
     """,
 ]
 """Step n takes the schema from version n to n + 1. Add steps; never change a released one."""
@@ -100,10 +106,26 @@ def connect_to_read(state_dir: Path) -> sqlite3.Connection | None:
         db = sqlite3.connect(uri, uri=True, timeout=10, isolation_level=None)
         if (version := _version(db, path)) == len(MIGRATIONS):
             return db
-    db.close()
-    if version:
-        raise StbfilterError(f"{path} is from an older release; 'stbfilter run' upgrades it")
-    return None
+        with closing(db):
+            if not version:
+                return None
+            # An older release may still be using the file, so a temporary copy is upgraded.
+            db.backup(copy := sqlite3.connect("", isolation_level=None))
+        _migrate(copy, path)
+        return copy
+
+
+def distinct(db: sqlite3.Connection, table: str, column: str) -> list[str]:
+    """The values of an indexed column, in order, at one look-up each."""
+    query = f"""
+        WITH RECURSIVE names(name) AS (
+            SELECT min({column}) FROM {table} UNION ALL
+            SELECT (SELECT min({column}) FROM {table} WHERE {column} > name) FROM names
+            WHERE name IS NOT NULL
+        )
+        SELECT name FROM names WHERE name IS NOT NULL
+    """
+    return [name for (name,) in db.execute(query)]
 
 
 @contextmanager

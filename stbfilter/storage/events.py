@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from stbfilter.engine.airing import Difference
@@ -11,6 +11,8 @@ _LISTS = ("differs", "resembles", "difference")  # stored as JSON
 
 
 class Event(NamedTuple):
+    """An airing as it is stored."""
+
     id: int
     channel: str
     filter: str
@@ -56,12 +58,32 @@ class Selection(NamedTuple):
     since: float | None = None
     until: float | None = None
     recording_id: int | None = None
+    filters: tuple[str, ...] = ()
+    """Any of these, spelled as `lookup.resolve` gives them. Empty means all, as for `channels`."""
+    channels: tuple[str, ...] = ()
+
+    def plural(self) -> "Selection":
+        return self._replace(
+            filters=(self.filter,) if self.filter else self.filters,
+            channels=(self.channel,) if self.channel else self.channels,
+        )
 
     def sql(self) -> tuple[str, list[Any]]:
         """A condition on the table `events`, and its parameters."""
-        tests = ("filter =", "channel =", "start >=", "start <", "recording_id =")
-        given = {test: value for test, value in zip(tests, self, strict=True) if value is not None}
-        return " AND ".join(f"events.{test} ?" for test in given) or "1", list(given.values())
+        self = self.plural()
+        tests: dict[str, Sequence[Any]] = {
+            f"{column} IN ({','.join('?' * len(names))})": names
+            for column, names in (("filter", self.filters), ("channel", self.channels))
+            if names
+        }
+        single = {
+            "start >=": self.since,
+            "start <": self.until,
+            "recording_id =": self.recording_id,
+        }
+        tests |= {f"{test} ?": [value] for test, value in single.items() if value is not None}
+        condition = " AND ".join(f"events.{test}" for test in tests)
+        return condition or "1", [value for values in tests.values() for value in values]
 
 
 _SELECT = """
@@ -97,11 +119,6 @@ def all_events(db: sqlite3.Connection, selection: Selection) -> Iterator[Event]:
 def count_events(db: sqlite3.Connection, selection: Selection) -> int:
     where, values = selection.sql()
     return int(db.execute(f"SELECT count(*) FROM events WHERE {where}", values).fetchone()[0])
-
-
-def names_seen(db: sqlite3.Connection, column: str) -> set[str]:
-    """Every value of the column `filter` or `channel`."""
-    return {name for (name,) in db.execute(f"SELECT DISTINCT {column} FROM events")}
 
 
 def _event(row: Any) -> Event:

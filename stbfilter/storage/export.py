@@ -1,19 +1,27 @@
 """Events and reports as JSON and as CSV."""
 
 import csv
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, tzinfo
 from typing import Any, TextIO
 
 from stbfilter.storage.events import Event
 from stbfilter.storage.report import ReportRow
+from stbfilter.storage.zones import zone_name
 
 _EVENT_COLUMNS = (
     *("date", "time", "channel", "filter", "duration_s", "whole", "coverage", "score", "title"),
     *("start", "end", "clip_start_s", "clip_end_s", "recording", "id"),
+    *("differs", "resembles", "checked", "open", "time_zone"),
 )
-_REPORT_COLUMNS = ReportRow._fields
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+_REPORT_COLUMNS = (*ReportRow._fields, "time_zone")
+_FORMULA = re.compile(
+    r"""^(?=[ "]*[-=+@＝＋－＠])"""
+    # Where the list separator is a semicolon, a cell starts after each one. There, only what
+    # could compute or call something is marked, and "Sale; -20%" stays as it is.
+    r"""|(?<=;)(?=[ "]*(?:[=＝]|[-+@＋－＠][^;]*(?:\w\(|\|)))"""
+)
 
 
 def iso_time(unix_time: float) -> str:
@@ -27,7 +35,14 @@ def event_json(event: Event) -> dict[str, Any]:
         "start": iso_time(event.start),
         "end": iso_time(event.end),
         "duration_s": round(event.end - event.start, 3),
+        "difference": event.difference and event.difference._asdict(),
     }
+
+
+def report_records(rows: Iterable[ReportRow], zone: tzinfo | None) -> Iterator[dict[str, Any]]:
+    """Rows for a JSON export, each with the zone in which its day began."""
+    named = {"time_zone": zone_name(zone)}
+    return (report_json(row) | named for row in rows)
 
 
 def report_json(row: ReportRow) -> dict[str, Any]:
@@ -41,27 +56,30 @@ def report_json(row: ReportRow) -> dict[str, Any]:
 
 def write_events_csv(out: TextIO, events: Iterable[Event], zone: tzinfo | None) -> None:
     """`date` and `time` are in the zone, in a form that spreadsheets take as such."""
+    name = zone_name(zone)
 
     def record(event: Event) -> dict[str, Any]:
         day, clock = f"{datetime.fromtimestamp(event.start, zone):%Y-%m-%d %H:%M:%S}".split()
-        return event_json(event) | {"date": day, "time": clock}
+        return event_json(event) | {"date": day, "time": clock, "time_zone": name}
 
     _write_csv(out, _EVENT_COLUMNS, map(record, events))
 
 
-def write_report_csv(out: TextIO, rows: Iterable[ReportRow]) -> None:
-    records = (report_json(row) | {"causes": describe_causes(row.causes)} for row in rows)
+def write_report_csv(out: TextIO, rows: Iterable[ReportRow], zone: tzinfo | None = None) -> None:
+    records = (r | {"causes": describe_causes(r["causes"])} for r in report_records(rows, zone))
     _write_csv(out, _REPORT_COLUMNS, records)
 
 
 def describe_causes(causes: dict[str, float]) -> str:
     longest_first = sorted(causes, key=lambda cause: -causes[cause])
-    return ", ".join(f"{cause} {clock_time(causes[cause])}" for cause in longest_first)
+    return ", ".join(f"{cause} for {length_text(causes[cause])}" for cause in longest_first)
 
 
-def clock_time(seconds: float) -> str:
+def length_text(seconds: float) -> str:
+    """Such as "18 h 31 min 56 s", which nobody takes for a time of day."""
     minutes, second = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
+    parts = {"h": minutes // 60, "min": minutes % 60, "s": second}
+    return " ".join(f"{n} {unit}" for unit, n in parts.items() if n) or f"{round(seconds, 1):g} s"
 
 
 def _write_csv(out: TextIO, columns: tuple[str, ...], records: Iterable[dict[str, Any]]) -> None:
@@ -73,11 +91,9 @@ def _write_csv(out: TextIO, columns: tuple[str, ...], records: Iterable[dict[str
 
 
 def _cell(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
-    parts = " ".join(value.split()).split(";")
-    return ";".join(f"'{p}" if p.lstrip(' "').startswith(_FORMULA_STARTS) else p for p in parts)
+    if isinstance(value, tuple):
+        value = ", ".join(value)
+    return _FORMULA.sub("'", " ".join(value.split())) if isinstance(value, str) else value
 
 
 def _rounded(value: Any) -> Any:

@@ -2,47 +2,50 @@
 
 import sqlite3
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import date, timedelta, tzinfo
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
-from stbfilter.errors import UsageError
-from stbfilter.storage.coverage import Gap, channels_between, downtime, first_start, unwatched
+from stbfilter.storage.activity import TALLY_SQL, Tally
+from stbfilter.storage.coverage import channels_between, first_start
 from stbfilter.storage.events import Selection
-from stbfilter.storage.filter_use import filters_between, seconds_by_cause, unused
+from stbfilter.storage.filter_use import filters_between
+from stbfilter.storage.gaps import Gap, by_cause, in_either
+from stbfilter.storage.watched import Watched
+from stbfilter.storage.zones import day_of, day_start, time_zone  # noqa: F401
+
+_AHEAD_S = 60  # an airing can be dated a little after the moment at which it is stored
 
 
 class ReportRow(NamedTuple):
     """A channel on which nothing aired that day has a row of zeros, and so has a filter that
-    aired nowhere."""
+    aired nowhere. The counts are those of `Tally`."""
 
     day: date
     channel: str | None
     filter: str | None
     whole: int
-    """Every match of a picture filter counts as whole."""
     partial: int
     aired_s: float
     not_watched_s: float
-    """The time in which this channel was not watched, or not for this filter."""
+    """The time in which this channel was not watched, or not for this filter. With no channel,
+    the time in which the filter watched none."""
     causes: dict[str, float]
     """`not_watched_s` by cause."""
+    on_air: int
+    differs: int
 
 
-def time_zone(name: str | None) -> tzinfo | None:
-    """None stands for the machine's own zone."""
-    try:
-        return ZoneInfo(name) if name else None
-    except (KeyError, ValueError, OSError):
-        raise UsageError(
-            f"the time zone '{name}' is unknown; use a name such as Europe/Rome or UTC"
-        ) from None
+class ReportCoverage(NamedTuple):
+    """How much of a whole report's time was watched."""
 
-
-def day_start(day: date, zone: tzinfo | None) -> float:
-    return datetime.combine(day, datetime.min.time(), zone).timestamp()
+    since: float
+    """The start of the period, or the receiver's first start if that came later."""
+    channel_time_s: float
+    """From `since` to the end of the period or the present, times the channels."""
+    not_watched: dict[str, float]
+    """The seconds of that which any chosen filter did not watch, by cause, the longest first."""
 
 
 def report(
@@ -50,55 +53,79 @@ def report(
 ) -> Iterator[ReportRow]:
     """Rows in order of day, channel and filter, with the filters that did not air last in a day.
 
-    An airing belongs to the day on which it began. Days before the first start are left out.
+    An airing belongs to the day on which it began. Time before the first start is left out.
     """
+    selection = selection.plural()
     now = time.time() if now is None else now
-    first_event = db.execute("SELECT min(start) FROM events").fetchone()[0]
-    began = min((t for t in (first_start(db), first_event) if t is not None), default=now)
-    since = day_start(datetime.fromtimestamp(began, zone).date(), zone)
-    since = max(since, since if selection.since is None else selection.since)
-    until = min(now + 60, now + 60 if selection.until is None else selection.until)
+    since, until = _period(db, selection, now)
     if since >= until:
         return
-    channels = [selection.channel] if selection.channel else channels_between(db, since, until)
-    day = datetime.fromtimestamp(since, zone).date()
+    channels = selection.channels or channels_between(db, since, until)
+    day = day_of(since, zone)
     while (start := max(day_start(day, zone), since)) < min(until, now):
         end = min(day_start(day + timedelta(days=1), zone), until)
-        airings = _airings(db, selection._replace(since=start, until=end))
-        end = min(end, now)
-        gaps = unwatched(db, {*channels, *airings}, start, end, now)
-        for channel in sorted(gaps):
-            for counts in airings.get(channel) or [(selection.filter, 0, 0, 0.0)]:
-                yield ReportRow(
-                    day, channel, *counts, *_lost(db, gaps[channel], counts[0], start, end)
-                )
-        if not selection.filter:
-            aired = {counts[0] for rows in airings.values() for counts in rows}
-            away = gaps[selection.channel] if selection.channel else downtime(db, start, end, now)
-            for name in filters_between(db, start, end):
-                if name not in aired:
-                    lost = _lost(db, away, name, start, end)
-                    yield ReportRow(day, selection.channel, name, 0, 0, 0.0, *lost)
+        tallies = _tallies(db, selection._replace(since=start, until=end))
+        watched = Watched(db, {*channels, *tallies}, start, end, now)
+        for channel in sorted({*channels, *tallies}):
+            counted = dict.fromkeys(sorted(selection.filters), Tally()) | tallies[channel]
+            for name, tally in counted.items():
+                yield _row(day, channel, name, tally, watched.gaps(channel, name))
+            if not counted:
+                yield _row(day, channel, None, Tally(), watched.gaps(channel))
+        aired = {name for counted in tallies.values() for name in counted}
+        for name in [] if selection.filters else filters_between(db, start, min(end, now)):
+            if name in aired:
+                continue
+            for channel in sorted(selection.channels):
+                yield _row(day, channel, name, Tally(), watched.gaps(channel, name))
+            if not selection.channels:
+                yield _row(day, None, name, Tally(), watched.gaps_everywhere(name))
         day += timedelta(days=1)
 
 
-def _airings(
-    db: sqlite3.Connection, selection: Selection
-) -> dict[str, list[tuple[str | None, int, int, float]]]:
+def report_coverage(
+    db: sqlite3.Connection, selection: Selection, now: float | None = None
+) -> ReportCoverage:
+    now = time.time() if now is None else now
+    since, until = _period(db, selection, now)
+    until = max(since, min(until, now))
+    channels = selection.channels or channels_between(db, since, until)
+    watched, seconds = Watched(db, channels, since, until, now), Counter[str]()
+    for channel in channels:
+        gaps = watched.gaps(channel)
+        for name in selection.filters:
+            gaps = in_either(gaps, watched.gaps(channel, name))
+        seconds.update(by_cause(gaps))
+    return ReportCoverage(since, len(channels) * (until - since), dict(seconds.most_common()))
+
+
+def _period(db: sqlite3.Connection, selection: Selection, now: float) -> tuple[float, float]:
+    first_event = db.execute("SELECT min(start) FROM events").fetchone()[0]
+    began = min((t for t in (first_start(db), first_event) if t is not None), default=now)
+    since, until = selection.since, selection.until
+    return (
+        began if since is None else max(since, began),
+        now + _AHEAD_S if until is None else min(until, now + _AHEAD_S),
+    )
+
+
+def _tallies(db: sqlite3.Connection, selection: Selection) -> dict[str, dict[str, Tally]]:
+    """By channel, then by filter."""
     where, values = selection.sql()
     # The + keeps SQLite from walking a whole index just to save itself the sorting.
     query = f"""
-        SELECT channel, filter, sum(whole IS NOT 0), sum(whole IS 0), total(end - start)
+        SELECT channel, filter, {TALLY_SQL}
         FROM events WHERE {where} GROUP BY +channel, +filter ORDER BY +channel, +filter
     """
-    airings = defaultdict(list)
-    for row in db.execute(query, values):
-        airings[row[0]].append(row[1:])
-    return airings
+    tallies: dict[str, dict[str, Tally]] = defaultdict(dict)
+    for channel, name, *counts in db.execute(query, values):
+        tallies[channel][name] = Tally(*counts)
+    return tallies
 
 
-def _lost(
-    db: sqlite3.Connection, gaps: list[Gap], filter_name: str | None, since: float, until: float
-) -> tuple[float, dict[str, float]]:
-    causes = seconds_by_cause(gaps, unused(db, filter_name, since, until) if filter_name else [])
-    return sum(causes.values()), causes
+def _row(
+    day: date, channel: str | None, filter: str | None, tally: Tally, gaps: list[Gap]
+) -> ReportRow:
+    causes = by_cause(gaps)
+    lost_s = sum(causes.values())
+    return ReportRow(day, channel, filter, not_watched_s=lost_s, causes=causes, **tally._asdict())

@@ -24,7 +24,7 @@ from stbfilter.storage.database import (
     transaction,
 )
 from stbfilter.storage.events import Event
-from stbfilter.storage.filter_use import FilterUse
+from stbfilter.storage.filter_use import FilterUse, Scope
 from stbfilter.storage.recorder import CHECK_S, Recorder
 from stbfilter.storage.recordings import Recording
 from stbfilter.storage.retention import enforce_limits, forget_missing
@@ -86,8 +86,8 @@ class Store:
         """Store an event, or its newer state."""
         self._committer.put(event)
 
-    def save_filter_use(self, causes: Mapping[str, str | None]) -> None:
-        self._committer.put(FilterUse(time.time(), causes))
+    def save_filter_use(self, scopes: Mapping[str, Scope]) -> None:
+        self._committer.put(FilterUse(time.time(), scopes))
 
     def reconfigure(self, config: Config) -> None:
         """Use new recording settings. The state folder stays as it was."""

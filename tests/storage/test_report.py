@@ -15,11 +15,13 @@ from stbfilter.storage.coverage import NOT_RUNNING, NOT_SET_UP, Run, Span, Watch
 from stbfilter.storage.database import connect
 from stbfilter.storage.events import Event, Selection, page_of_events
 from stbfilter.storage.export import write_events_csv
-from stbfilter.storage.filter_use import BAD_EXAMPLE, NOT_IN_USE, FilterUse
-from stbfilter.storage.report import report
+from stbfilter.storage.filter_use import BAD_EXAMPLE, NOT_IN_USE, FilterUse, Scope
+from stbfilter.storage.report import report, report_coverage
+from stbfilter.storage.watched import OTHER_CHANNELS
 
 ROME = ZoneInfo("Europe/Rome")
 HOUR = 3600
+ANY, BROKEN = Scope(), Scope(BAD_EXAMPLE)
 
 
 def at(day, hour=0):
@@ -38,9 +40,9 @@ def db(tmp_path):
             Span(5, 1, "Čas", at(28, 10), at(28, 23), None),
             Run(6, at(30), at(30, 12), True),
             Span(7, 6, "News", at(30), None, None),
-            FilterUse(at(28, 6), {"=spot": None}),
+            FilterUse(at(28, 6), {"=spot": ANY}),
             FilterUse(at(29), {}),
-            FilterUse(at(30), {"logo": None}),
+            FilterUse(at(30), {"logo": ANY}),
             Event(1, "News", "=spot", at(28, 7), at(28, 7) + 30, 0.9, whole=True),
             Event(2, "News", "=spot", at(28, 8), at(28, 8) + 10, 0.8, whole=False),
             Event(3, "News", "logo", at(30) + 60, at(30) + 62, 0.7),
@@ -59,16 +61,16 @@ def test_an_outage_never_looks_like_a_quiet_day(db):
         (30, "News", "logo", 1, 0, 2),
         (30, "Čas", None, 0, 0, 0),
     ]
-    assert rows[0].causes == {NOT_RUNNING: 7 * HOUR, "no signal": 2 * HOUR}
-    assert rows[1].causes == {NOT_RUNNING: 7 * HOUR, NOT_SET_UP: 4 * HOUR}
+    assert rows[0].causes == {NOT_RUNNING: 1 * HOUR, "no signal": 2 * HOUR}
+    assert rows[1].causes == {NOT_RUNNING: 1 * HOUR, NOT_SET_UP: 4 * HOUR}
     assert [row.not_watched_s for row in rows[2:5]] == [23 * HOUR, 23 * HOUR, 0]
 
 
 def test_nor_does_a_filter_that_was_broken_or_added_late(db):
     Event(4, "News", "late", at(30, 9), at(30, 9) + 5, 1).save(db)
-    FilterUse(at(30, 1), {"logo": None, "broken": BAD_EXAMPLE}).save(db)
-    FilterUse(at(30, 8), {"logo": None, "broken": BAD_EXAMPLE, "late": None}).save(db)
-    FilterUse(at(30, 10), {"logo": None, "broken": None, "late": None}).save(db)
+    FilterUse(at(30, 1), {"logo": ANY, "broken": BROKEN}).save(db)
+    FilterUse(at(30, 8), {"logo": ANY, "broken": BROKEN, "late": ANY}).save(db)
+    FilterUse(at(30, 10), {"logo": ANY, "broken": ANY, "late": ANY}).save(db)
 
     def causes(**choice):
         rows = report(db, Selection(since=at(30), **choice), ROME, now=at(30, 12))
@@ -80,14 +82,14 @@ def test_nor_does_a_filter_that_was_broken_or_added_late(db):
         ("News", "logo"): {},
         (None, "broken"): broken,
     }
-    assert causes(filter="broken") == {("News", "broken"): broken}
+    assert causes(filters=("broken",)) == {("News", "broken"): broken}
 
 
 def test_time_that_a_channel_and_a_filter_both_lost_counts_once(db):
-    FilterUse(at(28, 13), {"late": None}).save(db)
-    day = Selection("late", "News", at(28), at(29))
+    FilterUse(at(28, 13), {"late": ANY}).save(db)
+    day = Selection(filters=("late",), channels=("News",), since=at(28), until=at(29))
     (row,) = report(db, day, ROME, now=at(31))
-    assert row.causes == {NOT_RUNNING: 7 * HOUR, "no signal": 2 * HOUR, NOT_IN_USE: 6 * HOUR}
+    assert row.causes == {NOT_RUNNING: 1 * HOUR, "no signal": 2 * HOUR, NOT_IN_USE: 6 * HOUR}
 
 
 def test_a_receiver_that_died_and_never_came_back_is_not_watching(db):
@@ -98,8 +100,51 @@ def test_a_receiver_that_died_and_never_came_back_is_not_watching(db):
     ]
 
 
+def test_a_filter_watches_only_its_channels_and_what_they_carry(db):
+    Span(8, 6, "Dead", at(30), None, "no signal").save(db)
+    Span(9, 6, "Radio", at(30), at(30, 9), None, "picture").save(db)
+    Span(10, 6, "Radio", at(30, 9), None, None).save(db)
+    scopes = {
+        "news only": Scope(channels=("News",)),
+        "unlucky": Scope(channels=("Dead", "Gone")),
+        "still": Scope(channels=("Dead", "Radio"), needs="picture"),
+        "jingle": Scope(needs="sound"),
+    }
+    FilterUse(at(30), scopes).save(db)
+    FilterUse(at(30, 10), scopes | {"news only": Scope(channels=("News", "Radio"))}).save(db)
+
+    def causes(**choice):
+        rows = report(db, Selection(since=at(30, 1), **choice), ROME, now=at(30, 12))
+        return {(row.channel, row.filter): row.causes for row in rows if row.filter}
+
+    assert causes() == {
+        (None, "jingle"): {},
+        (None, "news only"): {},
+        (None, "still"): {"no signal": 8 * HOUR},
+        (None, "unlucky"): {"no signal": 11 * HOUR},
+    }
+    assert causes(channels=("Radio",)) == {
+        ("Radio", "jingle"): {},
+        ("Radio", "news only"): {OTHER_CHANNELS: 9 * HOUR},
+        ("Radio", "still"): {"no picture": 8 * HOUR},
+        ("Radio", "unlucky"): {OTHER_CHANNELS: 11 * HOUR},
+    }
+    chosen = Selection(filters=("still", "news only"), channels=("Radio",), since=at(30, 1))
+    assert report_coverage(db, chosen, at(30, 12))[1:] == (
+        11 * HOUR,
+        {"no picture": 8 * HOUR, OTHER_CHANNELS: HOUR},
+    )
+
+
+def test_airings_on_air_and_those_that_differ_are_counted_apart(db):
+    Event(4, "News", "logo", at(30, 9), at(30, 9) + 5, 1, True, whole=False).save(db)
+    Event(5, "News", "logo", at(30, 8), at(30, 8) + 5, 1, whole=True, differs=("sound",)).save(db)
+    (row,) = report(db, Selection(since=at(30)), ROME, now=at(30, 12))
+    assert (row.whole, row.partial, row.on_air, row.differs) == (2, 0, 1, 1)
+
+
 def test_days_follow_the_time_zone(db):
-    rows = report(db, Selection(filter="logo"), ZoneInfo("UTC"), now=at(31))
+    rows = report(db, Selection(filters=("logo",)), ZoneInfo("UTC"), now=at(31))
     assert [row.day.day for row in rows if row.whole] == [29]
 
 
@@ -138,14 +183,21 @@ def test_pages_miss_nothing_when_events_start_together(db):
     for number in range(10, 20):
         Event(number, "News", f"f{30 - number}", at(29), at(29), 1).save(db)
     ids = []
-    while page := page_of_events(db, Selection(channel="News"), 3, ids[-1] if ids else None):
+    while page := page_of_events(db, Selection(channels=("News",)), 3, ids[-1] if ids else None):
         ids += [event.id for event in page]
     assert ids == [3, *range(19, 9, -1), 2, 1]
 
 
 @pytest.mark.parametrize(
     ("name", "cell"),
-    [("=1+1", "'=1+1"), ("\t@A", "'@A"), ("a;=1", "a;'=1"), ('新闻, "1"\r', '新闻, "1"')],
+    [
+        ("=1+1", "'=1+1"),
+        ("\t@A", "'@A"),
+        ("a;=1", "a;'=1"),
+        ("a;-cmd|x", "a;'-cmd|x"),
+        ("Sale; -20%", "Sale; -20%"),
+        ('新闻, "1"\r', '新闻, "1"'),
+    ],
 )
 def test_names_stay_text_in_a_spreadsheet(name, cell):
     out = io.StringIO(newline="")
@@ -153,6 +205,7 @@ def test_names_stay_text_in_a_spreadsheet(name, cell):
     (row,) = csv.DictReader(io.StringIO(out.getvalue().encode().decode("utf-8-sig"), newline=""))
     assert (row["channel"], row["title"]) == (cell, cell)
     assert (row["date"], row["time"]) == ("2026-03-28", "07:00:00")
+    assert row["time_zone"] == "Europe/Rome"
 
 
 def test_the_events_command(db, tmp_path):
@@ -168,13 +221,17 @@ def test_the_events_command(db, tmp_path):
     assert (line["start"], line["recording"]) == ("2026-03-29T22:01:00.000Z", None)
     sheet = events("--report", "--csv", "--until", "2026-03-28").stdout
     assert sheet.decode().splitlines() == [
-        "\ufeffday,channel,filter,whole,partial,aired_s,not_watched_s,causes",
-        "2026-03-28,News,'=spot,1,1,40.0,32400.0,"
-        '"receiver not running 7:00:00, no signal 2:00:00"',
-        "2026-03-28,Čas,,0,0,0.0,39600.0,"
-        '"receiver not running 7:00:00, channel not set up 4:00:00"',
+        "\ufeffday,channel,filter,whole,partial,aired_s,not_watched_s,causes,"
+        "on_air,differs,time_zone",
+        "2026-03-28,News,'=spot,1,1,40.0,10800.0,"
+        '"no signal for 2 h, receiver not running for 1 h",0,0,Europe/Rome',
+        "2026-03-28,Čas,,0,0,0.0,18000.0,"
+        '"channel not set up for 4 h, receiver not running for 1 h",0,0,Europe/Rome',
     ]
-    assert b"2026-03-28 08:00:00  News     =spot   0:00:10  partial" in events().stdout
-    assert b"did you mean 'logo'" in events("--filter", "Logo").stderr
+    both = events("--filter", " LO go", "--filter", "=spot", "--time-zone", "Europe/Kiev").stdout
+    assert b"2026-03-28 09:00:00  News     =spot   10 s    partial" in both and b"logo" in both
+    unknown = events("--report", "--filter", "log")
+    assert (unknown.returncode, unknown.stdout) == (2, b"")
+    assert b"did you mean 'logo'" in unknown.stderr
     refused = events("--since", "01/02/2026")
     assert refused.returncode == 2 and b"write 2027-01-31" in refused.stderr

@@ -55,7 +55,7 @@ async def air(store, start=NOW, packets=10, channel="News"):
     take.write(PACKET * packets, start + 15)
     take.close()
     event = Event(store.new_event_id(), channel, "advert", start, start + 10, 0.9)
-    store.save_event(event._replace(recording_id=take.id))
+    store.save_event(event._replace(recording_id=take.id, recording_offset_s=5))
     await until(lambda: any(r[:3] == event[:3] for r in store.committed))
     return take
 

@@ -1,0 +1,76 @@
+"""Whether a filter watched a channel: the channel's own gaps, joined with the filter's."""
+
+import sqlite3
+from collections.abc import Collection
+
+from stbfilter.status import Medium
+from stbfilter.storage.coverage import NOT_SET_UP, downtime, lacking, unwatched
+from stbfilter.storage.filter_use import NOT_IN_USE, FilterSpan, filter_spans
+from stbfilter.storage.gaps import Gap, in_both, in_either, uncovered
+
+OTHER_CHANNELS = "filter not set for this channel"
+
+_Spans = tuple[FilterSpan, ...]
+
+
+class Watched:
+    """The gaps of one period, for any channel and filter. Each part is read once."""
+
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        channels: Collection[str],
+        since: float,
+        until: float,
+        now: float,
+    ) -> None:
+        self._db, self._since, self._until, self._now = db, since, min(until, now), now
+        self._channels = unwatched(db, channels, since, until, now)
+        self._filters: dict[str, _Spans] = {}
+        self._lacking: dict[tuple[str, Medium], list[Gap]] = {}
+        self._everywhere: dict[_Spans, list[Gap]] = {}  # most filters have the same spans
+
+    def gaps(self, channel: str, filter: str | None = None) -> list[Gap]:
+        """The time in which the channel was not watched, or not for this filter."""
+        return self._gaps(channel, self._spans(filter)) if filter else self._channels[channel]
+
+    def gaps_everywhere(self, filter: str) -> list[Gap]:
+        """The time in which the filter watched none of the channels."""
+        spans = self._spans(filter)
+        if spans not in self._everywhere:
+            gaps = [gap for span in spans for gap in self._on_no_channel(span)]
+            away = downtime(self._db, self._since, self._until, self._now)
+            self._everywhere[spans] = in_either(in_either(away, self._own(spans)), gaps)
+        return self._everywhere[spans]
+
+    def _on_no_channel(self, span: FilterSpan) -> list[Gap]:
+        gaps = [Gap(span.start, span.end, NOT_SET_UP)]
+        for channel in span.scope.channels or self._channels:
+            if gaps and channel in self._channels:
+                gaps = in_both(gaps, self._gaps(channel, (span,)), weak_cause=NOT_SET_UP)
+        return gaps
+
+    def _gaps(self, channel: str, spans: _Spans) -> list[Gap]:
+        gaps = self._own(spans, channel)
+        for start, end, scope in spans:
+            if scope.needs and (missing := self._without(channel, scope.needs)):
+                gaps = in_either(gaps, in_both(missing, [Gap(start, end, "")]))
+        return in_either(self._channels[channel], gaps) if gaps else self._channels[channel]
+
+    def _own(self, spans: _Spans, channel: str | None = None) -> list[Gap]:
+        """The gaps that come from the filter's settings and example."""
+        causes = (
+            (start, end, OTHER_CHANNELS if channel and only and channel not in only else cause)
+            for start, end, (cause, only, _) in spans
+        )
+        return list(uncovered(causes, self._since, self._until, NOT_IN_USE))
+
+    def _spans(self, filter: str) -> _Spans:
+        if filter not in self._filters:
+            self._filters[filter] = tuple(filter_spans(self._db, filter, self._since, self._until))
+        return self._filters[filter]
+
+    def _without(self, channel: str, medium: Medium) -> list[Gap]:
+        if (key := (channel, medium)) not in self._lacking:
+            self._lacking[key] = lacking(self._db, *key, self._since, self._until)
+        return self._lacking[key]

@@ -1,0 +1,33 @@
+"""Time zones and days. As a zone, None stands for the machine's own."""
+
+import os
+from datetime import date, datetime, tzinfo
+from zoneinfo import ZoneInfo
+
+from stbfilter.errors import UsageError
+
+
+def time_zone(name: str | None) -> tzinfo | None:
+    try:
+        return ZoneInfo(name) if name else None
+    except (KeyError, ValueError, OSError):
+        raise UsageError(
+            f"the time zone '{name}' is unknown; use a name such as Europe/Rome or UTC"
+        ) from None
+
+
+def zone_name(zone: tzinfo | None) -> str:
+    """Such as Europe/Rome, or CET where the machine does not name its zone."""
+    if zone:
+        return str(zone)
+    setting = os.environ.get("TZ") or os.path.realpath("/etc/localtime")
+    name = setting.lstrip(":").rpartition("zoneinfo/")[2]
+    return f"{datetime.now().astimezone():%Z}" if name.startswith("/") else name
+
+
+def day_of(unix_time: float, zone: tzinfo | None) -> date:
+    return datetime.fromtimestamp(unix_time, zone).date()
+
+
+def day_start(day: date, zone: tzinfo | None) -> float:
+    return datetime.combine(day, datetime.min.time(), zone).timestamp()
