@@ -36,6 +36,8 @@ class ChannelStatus:
     """The service name, from the SDT."""
     programme_title: str | None = None
     """What is on now, from the EIT."""
+    radio: bool = False
+    """It carries sound and no pictures."""
     recording: bool = False
     bit_rate_bps: float = 0.0
     received_bytes: int = 0
@@ -54,6 +56,8 @@ class FilterStatus:
     """Why the example could not be loaded."""
     duration_s: float | None = None
     """The length of a clip, once it is loaded."""
+    kept_s: tuple[float, float] | None = None
+    """The part of the example's file that is matched."""
     has_sound: bool = False
     """Whether the example is also matched by its sound."""
 

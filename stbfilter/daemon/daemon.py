@@ -103,12 +103,16 @@ class Daemon:
         watcher = self._lineup.watcher(channel)
         return watcher.channel.recent(seconds) if watcher else b""
 
+    def stream_around(self, channel: str, utc_s: float) -> tuple[bytes, float] | None:
+        watcher = self._lineup.watcher(channel)
+        return watcher.channel.around(utc_s) if watcher else None
+
     async def run_job(self, limit_s: int, job: Callable[..., Result], *arguments: Any) -> Result:
         async with self._workers.worker(linger_s=PANEL_LINGER_S) as worker:
             return await worker.run(limit_s, job, *arguments)
 
     def figures(self) -> Figures:
-        counts = [watcher.channel.matcher.counts for watcher in self._lineup.watchers]
+        counts = [watcher.matcher.counts for watcher in self._lineup.watchers]
         alarms = [*self._store.alarms.values(), getattr(self._lineup, "alarm", None)]
         return Figures(
             distances_computed=sum(count.distances for count in counts),

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from stbfilter.storage.database import distinct
 from stbfilter.storage.events import Selection
-
-_RECENT_EVENTS = 2000
 
 
 class Activity(NamedTuple):
@@ -55,13 +54,15 @@ def recording_filters(db: sqlite3.Connection, recording_id: int) -> list[str]:
 
 
 def recent_channels(db: sqlite3.Connection, selection: Selection, limit: int) -> list[str]:
-    """Those with the latest events."""
-    where, values = selection.sql()
-    query = f"""
-        SELECT DISTINCT channel
-        FROM (SELECT channel FROM events WHERE {where} ORDER BY start DESC LIMIT ?) LIMIT ?
-    """
-    return [name for (name,) in db.execute(query, [*values, _RECENT_EVENTS, limit])]
+    """Those with events, the latest first."""
+    where, values = selection._replace(channel=None, channels=()).sql()
+    query = f"SELECT start FROM events WHERE {where} AND channel = ? ORDER BY start DESC LIMIT 1"
+    latest = {
+        name: row
+        for name in selection.plural().channels or distinct(db, "events", "channel")
+        if (row := db.execute(query, [*values, name]).fetchone())
+    }
+    return sorted(latest, key=latest.__getitem__, reverse=True)[:limit]
 
 
 def counts_between(

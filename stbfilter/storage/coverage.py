@@ -18,6 +18,8 @@ from stbfilter.storage.gaps import Gap, uncovered
 HEARTBEAT_S = 5.0
 SILENCE_S = 30.0
 """A receiver with no heartbeat for this long was not watching."""
+HINDSIGHT_S = 600.0
+"""How far back a change of state can be dated."""
 
 NOT_RUNNING = "receiver not running"
 NOT_SET_UP = "channel not set up"
@@ -59,7 +61,10 @@ class Span(NamedTuple):
     """What a watched channel did not carry."""
 
     def save(self, db: sqlite3.Connection) -> None:
-        db.execute("REPLACE INTO spans VALUES (?,?,?,?,?,?,?)", self)
+        if self.end == self.start:
+            db.execute("DELETE FROM spans WHERE id = ?", (self.id,))
+        else:
+            db.execute("REPLACE INTO spans VALUES (?,?,?,?,?,?,?)", self)
 
 
 class WatchLog:
@@ -72,7 +77,7 @@ class WatchLog:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._ids, self._save, self._clock = itertools.count(first_id), save, clock
-        self._spans: dict[str, Span] = {}
+        self._spans: dict[str, list[Span]] = {}  # those that hindsight could still change
         now = clock()
         self._run = Run(next(self._ids), now, now, True)
         save(self._run)
@@ -84,20 +89,30 @@ class WatchLog:
         since: float | None = None,
         lacks: Medium | None = None,
     ) -> None:
-        """The channel is now watched (None) or not. `since` dates the change back."""
+        """The channel is watched (None) or not. `since` overrides all that was said after it."""
         now = self._now()
-        at = now if since is None else min(max(since, self._run.start), now)
-        if span := self._spans.get(channel):
-            if (span.cause, span.lacks) == (cause, lacks):
+        earliest = max(self._run.start, now - HINDSIGHT_S)
+        at = now if since is None else min(max(since, earliest), now)
+        spans = self._spans.setdefault(channel, [])
+        while spans and spans[0].end is not None and spans[0].end < earliest:
+            del spans[0]
+        while spans and spans[-1].start >= at:
+            undone = spans.pop()
+            self._save(undone._replace(end=undone.start))
+        if spans and ((last := spans[-1]).end is None or last.end >= at):
+            goes_on = (last.cause, last.lacks) == (cause, lacks)
+            spans[-1] = last._replace(end=None if goes_on else at)
+            if spans[-1] != last:
+                self._save(spans[-1])
+            if goes_on:
                 return
-            at = max(at, span.start)
-            self._save(span._replace(end=at))
         self._begin(channel, cause, lacks, at)
 
     def remove(self, channel: str) -> None:
         now = self._now()
-        if span := self._spans.pop(channel, None):
-            self._save(span._replace(end=now))
+        if (spans := self._spans.get(channel)) and spans[-1].end is None:
+            spans[-1] = spans[-1]._replace(end=now)
+            self._save(spans[-1])
 
     def beat(self) -> None:
         self._now()
@@ -108,13 +123,18 @@ class WatchLog:
         self._end_run()
 
     def _begin(self, channel: str, cause: str | None, lacks: Medium | None, at: float) -> None:
-        self._spans[channel] = Span(next(self._ids), self._run.id, channel, at, None, cause, lacks)
-        self._save(self._spans[channel])
+        span = Span(next(self._ids), self._run.id, channel, at, None, cause, lacks)
+        self._spans.setdefault(channel, []).append(span)
+        self._save(span)
 
-    def _end_run(self) -> None:
-        for span in self._spans.values():
+    def _end_run(self) -> list[Span]:
+        """Returns the spans that lasted until now."""
+        lasting = [spans[-1] for spans in self._spans.values() if spans[-1].end is None]
+        self._spans = {}
+        for span in lasting:
             self._save(span._replace(end=self._run.end))
         self._save(self._run._replace(open=False))
+        return lasting
 
     def _now(self) -> float:
         """The time. If the clock has stepped or the machine has slept, a new run begins."""
@@ -122,10 +142,10 @@ class WatchLog:
         if -1 < now - self._run.end < SILENCE_S:
             self._run = self._run._replace(end=max(now, self._run.end))
         else:
-            self._end_run()
+            lasting = self._end_run()
             self._run = Run(next(self._ids), now, now, True)
             self._save(self._run)
-            for span in list(self._spans.values()):
+            for span in lasting:
                 self._begin(span.channel, span.cause, span.lacks, now)
         return self._run.end
 

@@ -17,6 +17,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from stbfilter.atomic import whole_file
 from stbfilter.errors import StbfilterError, UsageError
 
 MIN_PASSWORD_LENGTH = 8
@@ -44,6 +45,8 @@ class _Password(BaseModel):
 
 
 class Secret(BaseModel):
+    """What is known of a token, a session or a login code, apart from its value."""
+
     kind: Kind
     name: str = ""
     created: float
@@ -55,6 +58,8 @@ class Secret(BaseModel):
 
 
 class _Contents(BaseModel):
+    """The file."""
+
     version: Literal[1] = 1
     password: _Password | None = None
     secrets: dict[str, Secret] = {}
@@ -79,11 +84,17 @@ def generate_password() -> str:
 
 
 class Credentials:
+    """Checks and changes the credentials of one state folder."""
+
     def __init__(self, state_dir: Path) -> None:
         self.path = state_dir / "credentials.json"
 
     def has_password(self) -> bool:
         return self._read().password is not None
+
+    def password_id(self) -> str:
+        """Changes whenever a password is set, and gives nothing of it away."""
+        return password.salt if (password := self._read().password) else ""
 
     def set_password(self, password: str) -> None:
         """Also logs every browser out. Tokens stay."""
@@ -173,14 +184,9 @@ class Credentials:
             os.close(lock)
 
     def _write(self, contents: _Contents) -> None:
-        draft = self.path.with_suffix(".new")
-        draft.unlink(missing_ok=True)
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+        with whole_file(self.path, 0o600) as file:
             self._hand_over(file.fileno())
-            file.write(contents.model_dump_json(indent=1))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.path)
+            file.write(contents.model_dump_json(indent=1).encode())
 
     def _hand_over(self, descriptor: int) -> None:
         """Keep a file that was made under sudo readable by the daemon's user."""

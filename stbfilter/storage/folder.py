@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from stbfilter.atomic import whole_file
 from stbfilter.errors import StbfilterError
 
 CATALOGUE = ".stbfilter-catalogue"
@@ -81,9 +82,8 @@ def read_listings(folder: Path) -> Iterator[Listing]:
 
 
 def replace_listings(folder: Path, listings: Iterable[Listing]) -> None:
-    draft = folder / f"{CATALOGUE}.new"
-    draft.write_text("".join(map(_line, listings)), encoding="ascii")
-    draft.replace(folder / CATALOGUE)
+    with whole_file(folder / CATALOGUE) as file:
+        file.write("".join(map(_line, listings)).encode())
 
 
 def _line(listing: Listing) -> str:

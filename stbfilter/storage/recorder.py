@@ -30,12 +30,15 @@ _DISK_ERRORS = (OSError, StbfilterError, sqlite3.Error)
 class Take:
     """One file in the making. Its methods never block or fail."""
 
-    def __init__(self, recorder: "Recorder", row: Recording, stem: str) -> None:
+    def __init__(
+        self, recorder: "Recorder", row: Recording, filter: str, title: str | None
+    ) -> None:
         self.id = row.id
         self.broken = not recorder.accepting
         """The disk failed it. The file keeps what came before, and further bytes are dropped."""
         self._recorder = recorder
-        self._row, self._stem = row, stem
+        self._row, self._title = row, title
+        self._stem = self._final_stem = recorder._stem(row, filter, title)
         self._closed = self.broken
         self._lost = False
         """Set by the thread: bytes were dropped, so those that still wait would leave a gap."""
@@ -45,6 +48,10 @@ class Take:
         if data and not (self.broken or self._closed) and not self._recorder._put(self, data, end):
             self.broken = True
             self.close()
+
+    def rename(self, filter: str) -> None:
+        """Name the file after another filter, when it is closed."""
+        self._final_stem = self._recorder._stem(self._row, filter, self._title)
 
     def close(self) -> None:
         if not self._closed:
@@ -93,8 +100,8 @@ class Recorder:
 
     def start(self, channel: str, filter: str, title: str | None, start: float) -> Take:
         """The file is made with the first bytes."""
-        stem = recording_stem(self.config.recordings.file_name, channel, filter, title, start)
-        return Take(self, Recording(next(self._ids), channel, "", start, start, 0, True), stem)
+        row = Recording(next(self._ids), channel, "", start, start, 0, True)
+        return Take(self, row, filter, title)
 
     def look_for_stall(self) -> None:
         """Call this now and then: a thread that hangs on the disk cannot say so itself."""
@@ -114,6 +121,10 @@ class Recorder:
             self._stopping = True
             self._wake.notify()
         self._thread.join(timeout_s)
+
+    def _stem(self, row: Recording, filter: str, title: str | None) -> str:
+        template = self.config.recordings.file_name
+        return recording_stem(template, row.channel, filter, title, row.start)
 
     def _delay_s(self) -> float:
         since = self._busy_since

@@ -164,19 +164,24 @@ def test_a_step_of_the_clock_is_not_counted_as_watched(db):
     ]
 
 
-@given(st.lists(st.tuples(st.integers(0, 25), st.sampled_from([None, "x", "y"])), max_size=12))
+CHANGES = st.tuples(st.integers(0, 25), st.sampled_from([None, "x", "y"]), st.integers(0, 40))
+
+
+@given(st.lists(CHANGES, max_size=12))
 def test_gaps_equal_a_count_second_by_second(tmp_path_factory, changes):
     with closing(connect(tmp_path_factory.getbasetemp())) as db:
         db.execute("BEGIN")
         seconds = []
         watch = WatchLog(1, lambda row: row.save(db), lambda: len(seconds))
-        for length_s, cause in changes:
-            watch.set("A", cause)
-            seconds += [cause] * length_s
+        for length_s, cause, back_s in changes:
+            now, since = len(seconds), max(len(seconds) - back_s, 0)
+            watch.set("A", cause, since)
+            seconds[since:] = [cause] * (now - since + length_s)
         watch.close()
-        gaps = unwatched(db, ["A"], 3, len(seconds), now=1000)["A"]
+        until = len(seconds) - 2
+        gaps = unwatched(db, ["A"], 3, until, now=1000)["A"]
     found = [(t, gap.cause) for gap in gaps for t in range(int(gap.start), int(gap.end))]
-    assert found == [(t, cause) for t, cause in enumerate(seconds) if cause and t >= 3]
+    assert found == [(t, cause) for t, cause in enumerate(seconds) if cause and 3 <= t < until]
 
 
 def test_pages_miss_nothing_when_events_start_together(db):
