@@ -1,4 +1,4 @@
-"""Converts parts of a recording to what every browser plays: H.264 and AAC in fragmented MP4."""
+"""Converts parts of a file to what every browser plays: H.264 and AAC in fragmented MP4."""
 
 import io
 import math
@@ -14,15 +14,17 @@ from av.audio.stream import AudioStream
 from av.container import OutputContainer
 from av.video.stream import VideoStream
 
-from stbfilter.media.recording import SAMPLE_RATE_HZ, Recording, Shown
+from stbfilter.media.recording import SAMPLE_RATE_HZ, Playable, Shown
 
-MEDIA_TYPE = 'video/mp4; codecs="avc1.42c01f, mp4a.40.2"'
+VIDEO_TYPE = 'video/mp4; codecs="avc1.42c01f, mp4a.40.2"'
+SOUND_TYPE = 'audio/mp4; codecs="mp4a.40.2"'
 SEGMENT_S = 3.2
 """A whole number of AAC frames, and of pictures at both rates, so segments join with no gap."""
 MAX_HEIGHT = 576
 
 _AAC_FRAME = 1024
 _RUN_UP = 2 * _AAC_FRAME  # AAC frames overlap, so the encoder must hear both neighbours
+_RUN_UP_S = _RUN_UP / SAMPLE_RATE_HZ
 _MAX_WIDTH = 1024
 _BT709 = 1  # H.273, table 4
 
@@ -32,26 +34,21 @@ def segment_count(duration_s: float) -> int:
     return max(1, math.ceil((duration_s - 0.25) / SEGMENT_S))
 
 
-def convert_segment(recording: Recording, index: int) -> bytes:
+def convert_segment(source: Playable, index: int) -> bytes:
     """A file of its own that starts at time 0. Damage shows as a held picture, and silence."""
     start_s = index * SEGMENT_S
-    length_s = min(SEGMENT_S, recording.duration_s - start_s)
-    frames = math.ceil(round(length_s * SAMPLE_RATE_HZ) / _AAC_FRAME)
-    sound = np.zeros((2, frames * _AAC_FRAME + 2 * _RUN_UP), np.float32)
     data = io.BytesIO()
     flags = {"movflags": "empty_moov+default_base_moof+frag_custom+skip_trailer"}
     with av.open(data, "w", "mp4", container_options=flags) as output:
-        audio = output.add_stream("aac", SAMPLE_RATE_HZ, {"aac_coder": "fast"}, layout="stereo")
-        audio.codec_context.bit_rate = 128_000
-        _write_video(output, recording, start_s, length_s, sound)
-        _write_sound(output, audio, sound)
+        _write(output, source, start_s, min(SEGMENT_S, source.duration_s - start_s), True)
     return data.getvalue()
 
 
-def cut_clip(recording: Recording, start_s: float, length_s: float, target: Path) -> None:
-    """Write some seconds as a silent MP4 file."""
+def cut_clip(source: Playable, start_s: float, length_s: float, target: Path) -> None:
+    """Write some seconds as an MP4 file, with the pictures and the sound that there are."""
+    has_sound = any(passage.audio for passage in source.passages(start_s, start_s + 1))
     with av.open(str(target), "w", "mp4") as output:
-        _write_video(output, recording, start_s, length_s, None)
+        _write(output, source, start_s, length_s, has_sound)
 
 
 def as_displayed(pictures: Iterable[Shown], size: tuple[int, int]) -> Iterator[av.VideoFrame]:
@@ -93,9 +90,26 @@ def _ready(graph: av.filter.Graph) -> Iterator[av.VideoFrame]:
         return
 
 
+def _write(
+    output: OutputContainer, source: Playable, start_s: float, length_s: float, with_sound: bool
+) -> None:
+    if not with_sound:
+        _write_video(output, source, start_s, length_s, None)
+        return
+    audio = output.add_stream("aac", SAMPLE_RATE_HZ, {"aac_coder": "fast"}, layout="stereo")
+    audio.codec_context.bit_rate = 128_000
+    samples = math.ceil(round(length_s * SAMPLE_RATE_HZ) / _AAC_FRAME) * _AAC_FRAME + 2 * _RUN_UP
+    if source.is_sound_only:
+        sound = source.sound(start_s - _RUN_UP_S, samples / SAMPLE_RATE_HZ)
+    else:
+        sound = np.zeros((2, samples), np.float32)
+        _write_video(output, source, start_s, length_s, sound)
+    _write_sound(output, audio, sound)
+
+
 def _write_video(
     output: OutputContainer,
-    recording: Recording,
+    source: Playable,
     start_s: float,
     length_s: float,
     sound: np.ndarray | None,
@@ -104,12 +118,12 @@ def _write_video(
     source_rates_hz = []
 
     def pictures() -> Iterator[Shown]:
-        run_up_s = _RUN_UP / SAMPLE_RATE_HZ
-        for excerpt in recording.excerpts(start_s, start_s + length_s + run_up_s):
-            source_rates_hz.append(round(float(excerpt.video.guessed_rate or 25)))
+        for passage in source.passages(start_s, start_s + length_s + _RUN_UP_S):
+            if passage.video:
+                source_rates_hz.append(round(float(passage.video.guessed_rate or 25)))
             if sound is not None:
-                excerpt.mix_into(sound, start_s - run_up_s)
-            yield from (shown for shown in excerpt.pictures() if shown.time_s > start_s - 0.1)
+                passage.mix_into(sound, start_s - _RUN_UP_S)
+            yield from _from(passage.pictures(), start_s)
 
     shown = pictures()
     first = next(shown, None) or _black(start_s)
@@ -124,6 +138,17 @@ def _write_video(
     output.mux(video.encode(None))
     for _ in shown:  # a later run may still hold sound
         pass
+
+
+def _from(pictures: Iterator[Shown], start_s: float) -> Iterator[Shown]:
+    """Leaves out those that are gone by `start_s`. A file may hold one picture for seconds."""
+    held = []
+    for shown in pictures:
+        if shown.time_s > start_s:
+            yield from chain(held, [shown], pictures)
+            return
+        held = [shown]
+    yield from held
 
 
 def _at_ticks(

@@ -1,9 +1,10 @@
-"""Pictures and sound from any part of a recording, without reading what comes before."""
+"""Pictures and sound from any part of a file, without reading what comes before."""
 
 import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -15,32 +16,45 @@ from av.video.stream import VideoStream
 
 from stbfilter.errors import StbfilterError
 from stbfilter.media.frames import DECODER_OPTIONS
-from stbfilter.media.runs import Run, find_runs
-from stbfilter.media.video import open_regular
+from stbfilter.media.runs import find_runs
+from stbfilter.media.video import clock_may_jump, open_regular
 
 SAMPLE_RATE_HZ = 48_000
 
 _LOOK_BACK_S = (1.5, 5, 15)  # how far before the wanted time to try for a key frame
 _MUX_SKEW_S = 1.5  # how much later than its picture a sound may come in the stream
+_REORDERING_S = 0.1
 _MAX_DRIFT_SAMPLES = SAMPLE_RATE_HZ // 50
 
 
 class Shown(NamedTuple):
+    """A decoded picture, and when it is on the screen."""
+
     time_s: float
     frame: av.VideoFrame
     pixel_aspect: av.AVRational
 
 
-class Excerpt(NamedTuple):
-    """The packets that cover some seconds of one run."""
+class _Part(NamedTuple):
+    """A stretch of a file in which the clock does not jump."""
 
-    video: VideoStream
+    start_s: float
+    end_s: float
+    bytes: range
+
+
+class Passage(NamedTuple):
+    """The packets that cover some seconds in which the clock does not jump."""
+
+    video: VideoStream | None
     audio: AudioStream | None
     packets: list[av.Packet]
     offset_s: float
-    """Added to a time stamp, gives the time in the recording."""
+    """Added to a time stamp, gives the time in the file."""
 
     def pictures(self) -> Iterator[Shown]:
+        if not self.video:
+            return
         decoder = self.video.codec_context
         decoder.options = dict(DECODER_OPTIONS)
         decoder.thread_count, decoder.thread_type = 2, "AUTO"
@@ -69,105 +83,143 @@ class Excerpt(NamedTuple):
             with suppress(av.FFmpegError):  # damage costs its own frames only
                 for frame in stream.codec_context.decode(packet):
                     if frame.pts is not None:
-                        yield frame.pts / 90_000 + self.offset_s, frame
+                        yield frame.pts * _tick_s(stream) + self.offset_s, frame
 
 
-class Recording:
-    """A transport stream of one programme. Times are seconds from its first picture."""
+class Playable:
+    """A transport stream of one programme. Times count from its first picture, or radio's sound.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with open_regular(path) as file:
-            self._runs = find_runs(file)
-        if not self._runs:
-            raise StbfilterError("there is no picture yet, or the video is scrambled")
-        self.duration_s = self._runs[-1].end_s
+    Its sound is the track in `language`, or else the first.
+    """
 
-    def excerpts(self, start_s: float, end_s: float) -> Iterator[Excerpt]:
+    def __init__(self, path: Path, language: str | None = None) -> None:
+        self._path, self._language = path, language
+        self._parts = self._find_parts()
+        self.duration_s = self._parts[-1].end_s
+
+    @cached_property
+    def is_sound_only(self) -> bool:
+        with self._open(self._parts[0]) as container:
+            return container is not None and _video(container) is None
+
+    def passages(self, start_s: float, end_s: float) -> Iterator[Passage]:
         """Each begins at a key frame, so often early. It is valid until the next is taken."""
-        for run in self._runs:
-            if run.start_s < end_s and start_s < run.end_s:
-                with self._open(run) as container:
-                    if container and (excerpt := _excerpt(container, run, start_s, end_s)):
-                        yield excerpt
+        for part in self._parts:
+            if part.start_s < end_s and start_s < part.end_s:
+                with self._open(part) as container:
+                    if container and (found := self._passage(container, part, start_s, end_s)):
+                        yield found
+
+    def sound(self, start_s: float, length_s: float) -> np.ndarray:
+        """Stereo samples, shaped (2, n)."""
+        stereo = np.zeros((2, round(length_s * SAMPLE_RATE_HZ)), np.float32)
+        for passage in self.passages(start_s, start_s + length_s):
+            passage.mix_into(stereo, start_s)
+        return stereo
 
     def picture_at(self, time_s: float) -> Shown:
         """The picture at that time or, where it is damaged, one near it."""
         time_s = max(0, min(time_s, self.duration_s - 0.2))
         for span_s in (0.2, 5):
             shown = None
-            for excerpt in self.excerpts(time_s, time_s + span_s):
-                for shown in excerpt.pictures():
+            for passage in self.passages(time_s, time_s + span_s):
+                for shown in passage.pictures():
                     if shown.time_s >= time_s - 0.01:
                         return shown
             if shown:
                 return shown
         raise StbfilterError("no picture can be decoded there; the video is damaged or scrambled")
 
+    def _find_parts(self) -> list[_Part]:
+        with open_regular(self._path) as file:
+            runs = find_runs(file)
+        if not runs:
+            raise StbfilterError("there is no picture or sound yet, or it is scrambled")
+        return [_Part(run.start_s, run.end_s, range(run.first_byte, run.end_byte)) for run in runs]
+
     @contextmanager
-    def _open(self, run: Run) -> Iterator[InputContainer | None]:
+    def _open(self, part: _Part) -> Iterator[InputContainer | None]:
         with open_regular(self._path) as file:
             try:
-                container = av.open(_Window(file, run), "r", "mpegts", DECODER_OPTIONS)
+                container = av.open(_Window(file, part.bytes), "r", "mpegts", DECODER_OPTIONS)
             except av.FFmpegError:
                 yield None
                 return
             with container:
                 yield container
 
+    def _passage(
+        self, container: InputContainer, part: _Part, start_s: float, end_s: float
+    ) -> Passage | None:
+        video, audio = _video(container), _audio(container, self._language)
+        leader = video or audio
+        if not leader:
+            return None
+        tick_s = _tick_s(leader)
+        offset_s = part.start_s - (leader.start_time or 0) * tick_s
+        first, last = (round((time_s - offset_s) / tick_s) for time_s in (start_s, end_s))
+        has_index = not clock_may_jump(container)
+        for look_back_s in _LOOK_BACK_S:
+            with suppress(av.FFmpegError):  # too short to seek in
+                target = first - round(look_back_s / tick_s)
+                container.seek(target, stream=leader, any_frame=not has_index)
+            packets = list(_read(container, leader, audio, last))
+            keys = [
+                index
+                for index, packet in enumerate(packets)
+                if packet.stream_index == leader.index
+                and packet.is_keyframe
+                and packet.pts is not None
+                and packet.pts <= first
+            ]
+            if keys or start_s - look_back_s < part.start_s:
+                break
+        skipped = keys[-1] if keys and video else 0
+        sound = [packet for packet in packets[:skipped] if packet.stream_index != leader.index]
+        return Passage(video, audio, sound + packets[skipped:], offset_s)
 
-def _excerpt(container: InputContainer, run: Run, start_s: float, end_s: float) -> Excerpt | None:
-    videos = [s for s in container.streams.video if s.codec_context and s.start_time is not None]
-    if not videos:
-        return None
-    video = videos[0]
-    sounds = (s for s in container.streams.audio if s.codec_context and s.codec_context.rate)
-    audio = next(sounds, None)
-    offset_s = run.start_s - (video.start_time or 0) / 90_000
-    first, last = (round((time_s - offset_s) * 90_000) for time_s in (start_s, end_s))
-    for look_back_s in _LOOK_BACK_S:
-        with suppress(av.FFmpegError):  # too short to seek in
-            container.seek(first - round(look_back_s * 90_000), stream=video, any_frame=True)
-        packets = list(_read(container, video, audio, last))
-        keys = [
-            index
-            for index, packet in enumerate(packets)
-            if packet.stream_index == video.index
-            and packet.is_keyframe
-            and packet.pts is not None
-            and packet.pts <= first
-        ]
-        if keys or start_s - look_back_s < run.start_s:
-            break
-    skipped = keys[-1] if keys else 0
-    sound = [packet for packet in packets[:skipped] if packet.stream_index != video.index]
-    return Excerpt(video, audio, sound + packets[skipped:], offset_s)
+
+def _tick_s(stream: VideoStream | AudioStream) -> float:
+    return float(stream.time_base or 1)
+
+
+def _video(container: InputContainer) -> VideoStream | None:
+    videos = (s for s in container.streams.video if s.codec_context and s.start_time is not None)
+    return next(videos, None)
+
+
+def _audio(container: InputContainer, language: str | None) -> AudioStream | None:
+    tracks = [s for s in container.streams.audio if s.codec_context and s.codec_context.rate]
+    return min(tracks, key=lambda track: not language or track.language != language, default=None)
 
 
 def _read(
-    container: InputContainer, video: VideoStream, audio: AudioStream | None, last: int
+    container: InputContainer,
+    leader: VideoStream | AudioStream,
+    audio: AudioStream | None,
+    last: int,
 ) -> Iterator[av.Packet]:
-    """Packets until those that are shown at the time stamp `last`."""
-    late = 0.0
+    """Packets until those that are played at the leader's time stamp `last`."""
+    late_s = 0.0
     # IndexError: a stream that appears in mid-file.
     with suppress(av.FFmpegError, IndexError):
-        for packet in container.demux(*filter(None, (video, audio))):
-            is_video = packet.stream_index == video.index
-            if is_video and packet.dts is not None:
-                late = (packet.dts - last) / 90_000
-            if late > _MUX_SKEW_S:
+        for packet in container.demux(*filter(None, (leader, audio))):
+            leads = packet.stream_index == leader.index
+            if leads and packet.dts is not None:
+                late_s = (packet.dts - last) * _tick_s(leader)
+            if late_s > _MUX_SKEW_S:
                 return
-            if packet.size and not (is_video and late > 0.1):
+            if packet.size and not (leads and late_s > _REORDERING_S):
                 yield packet
 
 
 class _Window(io.RawIOBase):
-    """A run's bytes, as a file of their own."""
+    """Some of a file's bytes, as a file of their own."""
 
-    def __init__(self, file: BinaryIO, run: Run) -> None:
+    def __init__(self, file: BinaryIO, positions: range) -> None:
         self._descriptor = file.fileno()
-        self._first = run.first_byte
-        self._size = run.end_byte - run.first_byte
+        self._first = positions.start
+        self._size = len(positions)
         self._position = 0
 
     def readable(self) -> bool:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from stbfilter.errors import StbfilterError
 from stbfilter.panel.control import Control
 from stbfilter.panel.database import Database
-from stbfilter.panel.pictures import Pictures
+from stbfilter.panel.pictures import Thumbnails
 from stbfilter.panel.refusal import Refusal
 from stbfilter.status import Change
 from stbfilter.storage.events import Event, get_event
@@ -26,7 +26,7 @@ Listener = asyncio.Queue[Change | Event | None]
 
 
 class Feed:
-    def __init__(self, control: Control, database: Database, pictures: Pictures) -> None:
+    def __init__(self, control: Control, database: Database, pictures: Thumbnails) -> None:
         self._control, self._database, self._pictures = control, database, pictures
         self._listeners: set[Listener] = set()
         self._pending: dict[Change, None] = {}

@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Problem, json_response
-from stbfilter.panel.services import SERVICES
+from stbfilter.panel.services import PARTS
 
 PUBLIC = web.AppKey("public", set[web.AbstractResource | None])
 """What needs no login. Anything else, a wrong address included, answers 401 without one."""
@@ -71,7 +71,7 @@ async def add_headers(_request: web.Request, response: web.StreamResponse) -> No
 
 
 async def is_logged_in(request: web.Request) -> bool:
-    credentials = request.app[SERVICES].credentials
+    credentials = request.app[PARTS].credentials
     scheme, _, token = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
     if scheme.lower() == "bearer":
         return await asyncio.to_thread(credentials.accepts, "token", token.strip())
@@ -81,7 +81,7 @@ async def is_logged_in(request: web.Request) -> bool:
 
 def cookie_name(request: web.Request) -> str:
     """Cookies ignore ports, so two receivers on one host need two names."""
-    place = bytes(request.app[SERVICES].credentials.path)
+    place = bytes(request.app[PARTS].credentials.path)
     return f"stbfilter-{hashlib.sha256(place).hexdigest()[:8]}"
 
 
@@ -95,7 +95,7 @@ def is_encrypted(request: web.Request) -> bool:
 
 def _forwarded(request: web.Request, header: str) -> str:
     """What our own proxy says, which is the last value: the client may have sent the others."""
-    if not request.app[SERVICES].settings.behind_proxy:
+    if not request.app[PARTS].settings.behind_proxy:
         return ""
     return request.headers.getall(header, [""])[-1].rpartition(",")[2].strip()
 

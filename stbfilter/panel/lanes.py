@@ -17,7 +17,7 @@ MAX_WAITING = 200
 Result = TypeVar("Result")
 
 
-class Lane:
+class JobLane:
     def __init__(self, control: Control, at_once: int, limit_s: int) -> None:
         self._waiting = 0
         self._control = control
@@ -55,9 +55,9 @@ class Lane:
 
 class Lanes:
     def __init__(self, control: Control) -> None:
-        self.pictures = Lane(control, at_once=2, limit_s=30)
-        self.playback = Lane(control, at_once=2, limit_s=60)
-        self.examples = Lane(control, at_once=1, limit_s=900)
-        self.trials = Lane(control, at_once=1, limit_s=300)
-        self.text = Lane(control, at_once=1, limit_s=300)
+        self.pictures = JobLane(control, at_once=2, limit_s=30)
+        self.playback = JobLane(control, at_once=2, limit_s=60)
+        self.examples = JobLane(control, at_once=1, limit_s=900)
+        self.trials = JobLane(control, at_once=1, limit_s=300)
+        self.text = JobLane(control, at_once=1, limit_s=300)
         """Large playlists and exports: in a thread, they would keep the GIL from reception."""

@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from stbfilter.panel.routing import Problem, Route
+from stbfilter.panel.routing import Endpoint, Problem
 
 Json = dict[str, Any]
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 
 
-def document(routes: Sequence[Route]) -> Json:
+def document(routes: Sequence[Endpoint]) -> Json:
     models: list[tuple[Any, JsonSchemaMode]] = [(Problem, "serialization")]
     for route in routes:
         if "body" in route.hints:
@@ -39,11 +39,11 @@ def document(routes: Sequence[Route]) -> Json:
     }
 
 
-def _answers_with_model(route: Route) -> bool:
+def _answers_with_model(route: Endpoint) -> bool:
     return hasattr(route.hints["return"], "model_fields")
 
 
-def _operation(route: Route, references: dict[Any, Json]) -> Json:
+def _operation(route: Endpoint, references: dict[Any, Json]) -> Json:
     def as_json(model: Any, mode: JsonSchemaMode = "serialization") -> Json:
         return {"application/json": {"schema": references[model, mode]}}
 
@@ -73,7 +73,7 @@ def _operation(route: Route, references: dict[Any, Json]) -> Json:
     return operation
 
 
-def _parameters(route: Route) -> list[Json]:
+def _parameters(route: Endpoint) -> list[Json]:
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": adapter.json_schema()}
         for name, adapter in route.path_parameters.items()

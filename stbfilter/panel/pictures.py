@@ -12,7 +12,7 @@ from stbfilter.panel.cache import FileCache
 from stbfilter.panel.control import Control
 from stbfilter.panel.jobs import video
 from stbfilter.panel.jobs.examples import Kind, example_picture
-from stbfilter.panel.lanes import Lane
+from stbfilter.panel.lanes import JobLane
 from stbfilter.panel.refusal import Refusal
 from stbfilter.storage.events import Event
 from stbfilter.storage.recordings import Recording
@@ -23,10 +23,10 @@ _MAX_LOOK_BACK_S = 20
 _INTO_EVENT_S = 1.5  # past a fade-in, and still inside the shortest bumper
 
 
-class Pictures:
+class Thumbnails:
     """Each method gives a JPEG file."""
 
-    def __init__(self, control: Control, lane: Lane) -> None:
+    def __init__(self, control: Control, lane: JobLane) -> None:
         self._control, self._lane = control, lane
         self._cache = FileCache(control.config.cache_dir / "pictures", MAX_CACHE_BYTES)
         self._snapshots: dict[str, tuple[float, bytes]] = {}

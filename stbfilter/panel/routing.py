@@ -14,7 +14,7 @@ from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from stbfilter.panel.refusal import Refusal
-from stbfilter.panel.services import SERVICES, Services
+from stbfilter.panel.services import PARTS, PanelParts
 
 Handler = Callable[..., Awaitable[Any]]
 AnyHandler = TypeVar("AnyHandler", bound=Handler)
@@ -22,7 +22,7 @@ AnyHandler = TypeVar("AnyHandler", bound=Handler)
 RowId = Annotated[int, Field(ge=0, lt=2**53)]
 
 
-class Model(BaseModel):
+class Schema(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         defer_build=True,
@@ -32,7 +32,7 @@ class Model(BaseModel):
     )
 
 
-class Problem(Model):
+class Problem(Schema):
     """The body of every answer with a status of 400 or more."""
 
     error: str
@@ -40,7 +40,7 @@ class Problem(Model):
 
 
 @dataclass(frozen=True)
-class Route:
+class Endpoint:
     method: str
     path: str
     handler: Handler
@@ -68,7 +68,7 @@ class Route:
         return self.path.replace("{name}", "{name:.+}")
 
     async def respond(self, request: web.Request) -> web.StreamResponse:
-        call = Call(request, request.app[SERVICES])
+        call = Call(request, request.app[PARTS])
         try:
             result = await self.handler(call, **await self._arguments(request))
         except ValidationError as error:
@@ -94,13 +94,13 @@ class Route:
 @dataclass(frozen=True)
 class Call:
     request: web.Request
-    services: Services
+    services: PanelParts
 
 
-class Routes(list[Route]):
+class Endpoints(list[Endpoint]):
     def add(self, method: str, path: str, **options: Any) -> Callable[[AnyHandler], AnyHandler]:
         def register(handler: AnyHandler) -> AnyHandler:
-            self.append(Route(method, path, handler, **options))
+            self.append(Endpoint(method, path, handler, **options))
             return handler
 
         return register

@@ -28,7 +28,7 @@ from stbfilter.panel.api import (
     system,
 )
 from stbfilter.panel.control import Control
-from stbfilter.panel.services import SERVICES, Services
+from stbfilter.panel.services import PARTS, PanelParts
 from stbfilter.storage.credentials import Credentials, generate_password
 
 STATIC = Path(__file__).parent / "static"
@@ -73,7 +73,7 @@ class Panel:
 
 @asynccontextmanager
 async def serve_panel(control: Control) -> AsyncIterator[Panel]:
-    services = Services(control)
+    services = PanelParts(control)
     runner = web.AppRunner(
         _application(services),
         access_log=None,
@@ -96,12 +96,12 @@ async def serve_panel(control: Control) -> AsyncIterator[Panel]:
         services.database.close()
 
 
-def _application(services: Services) -> web.Application:
+def _application(services: PanelParts) -> web.Application:
     app = web.Application(
         middlewares=[_see_through, guard.explain_refusals, guard.admit],
         client_max_size=MAX_JSON_BYTES,
     )
-    app[SERVICES] = services
+    app[PARTS] = services
     app.on_response_prepare.append(guard.add_headers)
     public = app[guard.PUBLIC] = {
         app.router.add_get("/", _index).resource,

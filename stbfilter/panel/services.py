@@ -10,14 +10,14 @@ from stbfilter.panel.database import Database
 from stbfilter.panel.example_store import ExampleStore
 from stbfilter.panel.feed import Feed
 from stbfilter.panel.lanes import Lanes
-from stbfilter.panel.pictures import Pictures
+from stbfilter.panel.pictures import Thumbnails
 from stbfilter.panel.usage import Usage
 from stbfilter.storage.credentials import Credentials
 
 MAX_UPLOADS_AT_ONCE = 3
 
 
-class Services:
+class PanelParts:
     def __init__(self, control: Control) -> None:
         config = control.config
         self.control = control
@@ -26,7 +26,7 @@ class Services:
         self.attempts = Attempts()
         self.database = Database(config.state_dir)
         self.lanes = Lanes(control)
-        self.pictures = Pictures(control, self.lanes.pictures)
+        self.pictures = Thumbnails(control, self.lanes.pictures)
         self.examples = ExampleStore(config.state_dir, config.cache_dir)
         self.feed = Feed(control, self.database, self.pictures)
         self.usage = Usage()
@@ -36,4 +36,4 @@ class Services:
         """Held from the check of a name until the daemon has taken the change."""
 
 
-SERVICES = web.AppKey("services", Services)
+PARTS = web.AppKey("services", PanelParts)

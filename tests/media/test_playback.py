@@ -8,7 +8,7 @@ import pytest
 
 from stbfilter.errors import StbfilterError
 from stbfilter.media import playback
-from stbfilter.media.recording import SAMPLE_RATE_HZ, Recording
+from stbfilter.media.recording import SAMPLE_RATE_HZ, Playable
 from stbfilter.media.runs import find_runs
 
 LEVELS_PER_S = 16
@@ -41,6 +41,10 @@ def time_shown(frame):
     return (frame.to_ndarray()[: frame.height].mean() - 16) / LEVELS_PER_S
 
 
+def pitch_hz(sound):
+    return np.abs(np.fft.rfft(sound)).argmax() * SAMPLE_RATE_HZ / len(sound)
+
+
 def decode(data):
     with av.open(io.BytesIO(data)) as container:
         frames = list(container.decode())
@@ -51,16 +55,16 @@ def decode(data):
 @pytest.mark.parametrize("options", [MPEG2, LONG_GOP, WRAPPING], ids=["mpeg2", "long", "wrap"])
 @pytest.mark.parametrize("index", [0, 2])
 def test_a_segment_holds_exactly_its_own_pictures_and_sound(ramp, options, index):
-    pictures, sound = decode(playback.convert_segment(Recording(ramp(options)), index))
+    pictures, sound = decode(playback.convert_segment(Playable(ramp(options)), index))
 
     expected = index * playback.SEGMENT_S + np.arange(80) / 25
     assert [time_shown(picture) for picture in pictures] == pytest.approx(expected, abs=0.15)
     assert len(sound) == round(playback.SEGMENT_S * SAMPLE_RATE_HZ)
-    assert np.abs(np.fft.rfft(sound)).argmax() / playback.SEGMENT_S == pytest.approx(TONE_HZ, abs=1)
+    assert pitch_hz(sound) == pytest.approx(TONE_HZ, abs=1)
 
 
 def test_segments_join_without_a_click(ramp):
-    recording = Recording(ramp(MPEG2))
+    recording = Playable(ramp(MPEG2))
     decoder, parts = None, []
     for index in (1, 2):
         container = av.open(io.BytesIO(playback.convert_segment(recording, index)))
@@ -76,14 +80,14 @@ def test_segments_join_without_a_click(ramp):
 
 
 def test_anamorphic_pictures_get_square_pixels(ramp):
-    pictures, _ = decode(playback.convert_segment(Recording(ramp(MPEG2)), 0))
+    pictures, _ = decode(playback.convert_segment(Playable(ramp(MPEG2)), 0))
     assert pictures[0].width / pictures[0].height == pytest.approx(16 / 9, abs=0.03)
 
 
 def test_the_timeline_runs_on_through_jumps_of_the_clock(ramp, tmp_path):
     path = tmp_path / "spliced.ts"
     path.write_bytes(b"".join(ramp(each).read_bytes() for each in (MPEG2, MPEG2, WRAPPING)))
-    recording = Recording(path)
+    recording = Playable(path)
 
     assert recording.duration_s == pytest.approx(36, abs=0.1)
     for time_s in (5, 13, 23, 25, 35):
@@ -100,7 +104,7 @@ def test_lost_packets_leave_a_segment_its_full_length(ramp, tmp_path):
     third = len(data) // 3 // 188 * 188
     path = tmp_path / "holed.ts"
     path.write_bytes(data[:third] + data[2 * third :])
-    recording = Recording(path)
+    recording = Playable(path)
 
     assert recording.duration_s == pytest.approx(12, abs=0.1)
     for index in (1, 2):
@@ -121,14 +125,16 @@ def test_a_large_file_is_only_sampled(ramp, tmp_path, monkeypatch):
 
 
 def test_a_cut_clip_starts_where_it_was_asked_to(ramp, tmp_path):
-    playback.cut_clip(Recording(ramp(LONG_GOP)), 7, 2, tmp_path / "clip.mp4")
+    playback.cut_clip(Playable(ramp(LONG_GOP)), 7, 2, tmp_path / "clip.mp4")
     with av.open(tmp_path / "clip.mp4") as container:
-        times = [time_shown(frame) for frame in container.decode()]
+        times = [time_shown(frame) for frame in container.decode(video=0)]
     assert times == pytest.approx(7 + np.arange(50) / 25, abs=0.15)
+    _, sound = decode((tmp_path / "clip.mp4").read_bytes())
+    assert pitch_hz(sound) == pytest.approx(TONE_HZ, abs=1)
 
 
 @pytest.mark.parametrize("content", [b"", b"\x47" * 188 * 50, b"not a stream"])
 def test_a_file_without_video_is_refused(tmp_path, content):
     (tmp_path / "empty.ts").write_bytes(content)
     with pytest.raises(StbfilterError, match="no picture"):
-        Recording(tmp_path / "empty.ts")
+        Playable(tmp_path / "empty.ts")

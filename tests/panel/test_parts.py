@@ -65,7 +65,7 @@ async def test_a_lane_stays_bounded_when_its_callers_leave(monkeypatch):
         await finish.wait()
         return job
 
-    lane = lanes.Lane(SimpleNamespace(run_job=run_job), at_once=1, limit_s=1)
+    lane = lanes.JobLane(SimpleNamespace(run_job=run_job), at_once=1, limit_s=1)
     running, dropped, last = (asyncio.create_task(lane.run(job)) for job in "abc")
     await until(lambda: started)
     with pytest.raises(Refusal, match="too much"):

@@ -14,19 +14,19 @@ from stbfilter.net.address import MAX_ADDRESS_CHARS, redact
 from stbfilter.panel.api.common import (
     JPEG,
     KnownName,
-    Listing,
+    NameSearch,
     NewName,
     jpeg,
     require_editable,
     utc,
 )
 from stbfilter.panel.refusal import Refusal
-from stbfilter.panel.routing import Call, Model, Routes
+from stbfilter.panel.routing import Call, Endpoints, Schema
 from stbfilter.status import WATCHED, ChannelStatus, Origin
 from stbfilter.storage import definitions
 from stbfilter.storage.coverage import Gap, unwatched
 
-routes = Routes()
+routes = Endpoints()
 
 STRIP_SLICES = 48
 MAX_STRIPS = 100
@@ -39,7 +39,7 @@ class NewChannel(ChannelConfig):
     url: str = Field(max_length=MAX_ADDRESS_CHARS, examples=["udp://239.1.1.1:5000"], repr=False)
 
 
-class ChannelChanges(Model):
+class ChannelChanges(Schema):
     """What is left out stays as it is."""
 
     url: str = Field("", max_length=MAX_ADDRESS_CHARS)
@@ -48,7 +48,7 @@ class ChannelChanges(Model):
     enabled: bool = True
 
 
-class Slice(Model):
+class Slice(Schema):
     start: datetime
     watched: float
     """The share of the slice, from 0 to 1."""
@@ -56,7 +56,7 @@ class Slice(Model):
     """Of the longest gap in it."""
 
 
-class Channel(Model):
+class ShownChannel(Schema):
     name: str
     origin: Origin
     url: str
@@ -81,7 +81,7 @@ class Channel(Model):
     """Watched time, oldest first, if `strip_hours` asked for it."""
 
 
-class ChannelQuery(Listing):
+class ChannelQuery(NameSearch):
     limit: int = Field(MAX_CHANNELS, ge=1, le=MAX_CHANNELS)
     troubled: bool = False
     """Only those that should be watched and are not."""
@@ -89,15 +89,15 @@ class ChannelQuery(Listing):
     """Gives each of the first 100 channels a `strip`."""
 
 
-class ChannelPage(Model):
-    items: list[Channel]
+class ChannelPage(Schema):
+    items: list[ShownChannel]
     total: int
     """How many fit the query."""
     states: dict[str, int]
     """How many of all channels are in each state."""
 
 
-class Import(Model):
+class Import(Schema):
     channels: list[NewChannel] = Field(min_length=1, max_length=MAX_CHANNELS)
 
 
@@ -124,20 +124,20 @@ async def list_channels(call: Call, query: ChannelQuery) -> ChannelPage:
 
 
 @routes.add("POST", "/api/channels", status=201)
-async def add_channel(call: Call, body: NewChannel) -> Channel:
+async def add_channel(call: Call, body: NewChannel) -> ShownChannel:
     """Add a channel."""
     await _add(call, [body])
     return _channel(find_channel(call, body.name))
 
 
 @routes.add("GET", "/api/channels/{name}")
-async def get_channel(call: Call, name: KnownName) -> Channel:
+async def get_channel(call: Call, name: KnownName) -> ShownChannel:
     """Get one channel."""
     return _channel(find_channel(call, name))
 
 
 @routes.add("PATCH", "/api/channels/{name}")
-async def change_channel(call: Call, name: KnownName, body: ChannelChanges) -> Channel:
+async def change_channel(call: Call, name: KnownName, body: ChannelChanges) -> ShownChannel:
     """Change one of the panel's channels."""
     async with call.services.editing:
         status = find_channel(call, name)
@@ -193,8 +193,8 @@ async def _put(call: Call, channels: Sequence[ChannelConfig]) -> None:
     await call.services.control.put_channels(channels)
 
 
-def _channel(status: ChannelStatus) -> Channel:
-    return Channel(
+def _channel(status: ChannelStatus) -> ShownChannel:
+    return ShownChannel(
         name=status.config.name,
         url=redact(status.config.url),
         interface=status.config.interface,

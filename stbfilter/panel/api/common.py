@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field
 
 from stbfilter.config.values import MAX_NAME_LENGTH, Name
 from stbfilter.panel.refusal import Refusal
-from stbfilter.panel.routing import Call, Model
+from stbfilter.panel.routing import Call, Schema
 from stbfilter.status import Origin
 
 JPEG = ("image/jpeg",)
@@ -29,7 +29,7 @@ NewName = Annotated[Name, AfterValidator(_addressable)]
 KnownName = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
 
-class Listing(Model):
+class NameSearch(Schema):
     search: str = Field("", max_length=MAX_NAME_LENGTH)
     """Part of a name, in any case."""
     offset: int = Field(0, ge=0, le=1_000_000)

@@ -13,18 +13,18 @@ from pydantic import AwareDatetime, Field
 from stbfilter.panel.api.common import JPEG, KnownName, jpeg, utc
 from stbfilter.panel.guard import is_logged_in
 from stbfilter.panel.refusal import Refusal
-from stbfilter.panel.routing import Call, Model, Routes, RowId
+from stbfilter.panel.routing import Call, Endpoints, RowId, Schema
 from stbfilter.status import Change
 from stbfilter.storage import activity
 from stbfilter.storage import events as stored
 
-routes = Routes()
+routes = Endpoints()
 
 MAX_LANES = 6
 KEEP_ALIVE_S = 15
 
 
-class Event(Model):
+class ShownEvent(Schema):
     id: int
     channel: str
     filter: str
@@ -49,7 +49,7 @@ class Event(Model):
     recording_offset_s: float | None
 
 
-class Choice(Model):
+class Choice(Schema):
     filter: KnownName | None = None
     channel: KnownName | None = None
     since: AwareDatetime | None = None
@@ -68,8 +68,8 @@ class EventQuery(Choice):
     limit: int = Field(100, ge=1, le=1000)
 
 
-class EventPage(Model):
-    items: list[Event]
+class EventPage(Schema):
+    items: list[ShownEvent]
     next: int | None
 
 
@@ -79,15 +79,15 @@ class TimelineQuery(Choice):
     slices: int = Field(60, ge=1, le=500)
 
 
-class Lane(Model):
+class ChannelCounts(Schema):
     channel: str
     counts: list[int]
 
 
-class Timeline(Model):
+class EventCounts(Schema):
     counts: list[int]
     """How many events start in each slice."""
-    lanes: list[Lane]
+    lanes: list[ChannelCounts]
     """The same for each of the few channels that have the latest events."""
 
 
@@ -102,7 +102,7 @@ async def list_events(call: Call, query: EventQuery) -> EventPage:
 
 
 @routes.add("GET", "/api/events/{id}")
-async def get_event(call: Call, id: RowId) -> Event:
+async def get_event(call: Call, id: RowId) -> ShownEvent:
     """Get one event."""
     return _event(await _find(call, id))
 
@@ -116,18 +116,18 @@ async def get_event_picture(call: Call, id: RowId) -> web.Response:
 
 
 @routes.add("GET", "/api/timeline")
-async def get_timeline(call: Call, query: TimelineQuery) -> Timeline:
+async def get_timeline(call: Call, query: TimelineQuery) -> EventCounts:
     """Count events in equal slices of a period."""
     selection, since, until = query.selection(), query.since.timestamp(), query.until.timestamp()
     edges = [since + (until - since) * index / query.slices for index in range(query.slices + 1)]
 
-    def read(db: sqlite3.Connection) -> Timeline:
+    def read(db: sqlite3.Connection) -> EventCounts:
         def counts(channel: str | None) -> list[int]:
             return activity.counts_between(db, selection._replace(channel=channel), edges)
 
         channels = sorted(activity.recent_channels(db, selection, MAX_LANES))
-        lanes = [Lane(channel=channel, counts=counts(channel)) for channel in channels]
-        return Timeline(counts=counts(query.channel), lanes=lanes)
+        lanes = [ChannelCounts(channel=channel, counts=counts(channel)) for channel in channels]
+        return EventCounts(counts=counts(query.channel), lanes=lanes)
 
     return await call.services.database.run(read)
 
@@ -136,7 +136,7 @@ async def get_timeline(call: Call, query: TimelineQuery) -> Timeline:
 async def follow_changes(call: Call) -> web.StreamResponse:
     """Follow changes as server-sent events.
 
-    A message of type `event` holds an Event, when it is confirmed, as it grows and when it ends.
+    A message of type `event` holds a ShownEvent, when it is confirmed, as it grows and when it ends.
     Those of type `recording`, `channel`, `filter` and `alarm` hold `{"key": id, name or null}`.
     Nothing is replayed: after a break, read what was missed from `/api/events`.
     """
@@ -166,5 +166,5 @@ async def _find(call: Call, event_id: int) -> stored.Event:
     raise Refusal(404, "there is no such event")
 
 
-def _event(row: stored.Event) -> Event:
-    return Event.model_validate(row._asdict() | {"start": utc(row.start), "end": utc(row.end)})
+def _event(row: stored.Event) -> ShownEvent:
+    return ShownEvent.model_validate(row._asdict() | {"start": utc(row.start), "end": utc(row.end)})

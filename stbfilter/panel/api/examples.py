@@ -16,9 +16,9 @@ from stbfilter.panel.api.recordings import find_recording
 from stbfilter.panel.example_store import MAX_UPLOAD_BYTES
 from stbfilter.panel.jobs import examples as jobs
 from stbfilter.panel.refusal import Refusal
-from stbfilter.panel.routing import Call, Model, Routes, RowId
+from stbfilter.panel.routing import Call, Endpoints, RowId, Schema
 
-routes = Routes()
+routes = Endpoints()
 
 MAX_TAKEN_S = 120
 _STALL_S = 60
@@ -26,14 +26,14 @@ _STALL_S = 60
 ExampleId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}\.(image|clip)$")]
 
 
-class Example(Model):
+class ShownExample(Schema):
     id: ExampleId
     """Give this to `POST /api/filters`."""
     kind: jobs.Kind
     duration_s: float | None
 
 
-class Taking(Model):
+class Taking(Schema):
     length_s: float | None = Field(None, ge=1, le=MAX_TAKEN_S)
     """Takes a clip. Without it, a picture is taken."""
 
@@ -47,13 +47,13 @@ class FromRecording(Taking):
     start_s: float = Field(ge=0, le=1e7)
 
 
-class View(Model):
+class View(Schema):
     view: Literal["whole", "analysed"] = "whole"
     """`analysed` is without its bars and at the size at which it is described."""
 
 
 @routes.add("POST", "/api/examples", status=201, consumes=BYTES)
-async def upload_example(call: Call) -> Example:
+async def upload_example(call: Call) -> ShownExample:
     """Upload a picture or a clip, as the whole body."""
     _check_size(call.request.content_length or 0)
     async with call.services.uploading, _draft(call) as draft:
@@ -62,7 +62,7 @@ async def upload_example(call: Call) -> Example:
 
 
 @routes.add("POST", "/api/examples/from-channel", status=201)
-async def take_from_channel(call: Call, body: FromChannel) -> Example:
+async def take_from_channel(call: Call, body: FromChannel) -> ShownExample:
     """Take the latest key frame or the last seconds of a channel.
 
     A clip is no longer than the channel's look-back.
@@ -75,7 +75,7 @@ async def take_from_channel(call: Call, body: FromChannel) -> Example:
 
 
 @routes.add("POST", "/api/examples/from-recording", status=201)
-async def take_from_recording(call: Call, body: FromRecording) -> Example:
+async def take_from_recording(call: Call, body: FromRecording) -> ShownExample:
     """Take a picture or a clip from a recording."""
     path = Path((await find_recording(call, body.recording)).path)
     async with _draft(call) as draft:
@@ -133,9 +133,9 @@ def _check_size(size_bytes: int) -> None:
         )
 
 
-async def _admit(call: Call, draft: Path) -> Example:
+async def _admit(call: Call, draft: Path) -> ShownExample:
     services = call.services
     cache_dir = services.control.config.cache_dir
     example = await services.lanes.examples.run(jobs.admit_example, draft, cache_dir)
     await asyncio.to_thread(services.examples.waiting.keep, draft, example.id)
-    return Example(**example._asdict())
+    return ShownExample(**example._asdict())

@@ -13,7 +13,7 @@ from stbfilter.filtering.measure import Match, Sensitivity, preset
 from stbfilter.panel.api.common import (
     JPEG,
     KnownName,
-    Listing,
+    NameSearch,
     NewName,
     jpeg,
     require_editable,
@@ -24,12 +24,12 @@ from stbfilter.panel.api.recordings import find_recording
 from stbfilter.panel.jobs.examples import Kind
 from stbfilter.panel.jobs.trial import run_trial
 from stbfilter.panel.refusal import Refusal
-from stbfilter.panel.routing import Call, Model, Routes, RowId
+from stbfilter.panel.routing import Call, Endpoints, RowId, Schema
 from stbfilter.status import FilterStatus, Origin
 from stbfilter.storage import definitions
 from stbfilter.storage.activity import filter_activity
 
-routes = Routes()
+routes = Endpoints()
 
 
 class NewFilter(FilterSettings):
@@ -37,7 +37,7 @@ class NewFilter(FilterSettings):
     example: ExampleId
 
 
-class Filter(FilterSettings):
+class ShownFilter(FilterSettings):
     name: str
     origin: Origin
     kind: Kind
@@ -48,28 +48,28 @@ class Filter(FilterSettings):
     last_seen: datetime | None
 
 
-class FilterQuery(Listing):
+class FilterQuery(NameSearch):
     limit: int = Field(100, ge=1, le=1000)
 
 
-class FilterPage(Model):
-    items: list[Filter]
+class FilterPage(Schema):
+    items: list[ShownFilter]
     total: int
     """How many fit the query."""
 
 
-class Preset(Model):
+class Preset(Schema):
     weights: dict[str, float]
     radius: float
 
 
-class Presets(Model):
+class Presets(Schema):
     defaults: FilterSettings
     presets: dict[str, dict[str, Preset]]
     """By `match`, then by `sensitivity`."""
 
 
-class Trial(Model):
+class Trial(Schema):
     """Names either an example or an existing filter, whose example is then used."""
 
     example: ExampleId | None = None
@@ -83,13 +83,13 @@ class Trial(Model):
         return self
 
 
-class TrialMatch(Model):
+class TrialMatch(Schema):
     start_s: float
     end_s: float
     score: float
 
 
-class TrialResult(Model):
+class TrialResult(Schema):
     matches: list[TrialMatch]
 
 
@@ -105,7 +105,7 @@ async def list_filters(call: Call, query: FilterQuery) -> FilterPage:
 
 
 @routes.add("POST", "/api/filters", status=201)
-async def add_filter(call: Call, body: NewFilter) -> Filter:
+async def add_filter(call: Call, body: NewFilter) -> ShownFilter:
     """Make a filter from an example. It matches from the moment of the answer."""
     services = call.services
     async with services.editing:
@@ -121,13 +121,13 @@ async def add_filter(call: Call, body: NewFilter) -> Filter:
 
 
 @routes.add("GET", "/api/filters/{name}")
-async def get_filter(call: Call, name: KnownName) -> Filter:
+async def get_filter(call: Call, name: KnownName) -> ShownFilter:
     """Get one filter."""
     return (await _filters(call, [_find(call, name)]))[0]
 
 
 @routes.add("PATCH", "/api/filters/{name}")
-async def change_filter(call: Call, name: KnownName, body: FilterSettings) -> Filter:
+async def change_filter(call: Call, name: KnownName, body: FilterSettings) -> ShownFilter:
     """Change one of the panel's filters. What is left out stays as it is."""
     async with call.services.editing:
         status = _find(call, name)
@@ -208,17 +208,17 @@ def _check_channels(call: Call, settings: FilterSettings, allowed: tuple[str, ..
             raise Refusal(422, f"there is no channel called '{name}': add it first")
 
 
-async def _put(call: Call, config: FilterConfig) -> Filter:
+async def _put(call: Call, config: FilterConfig) -> ShownFilter:
     await call.services.database.run(definitions.save_filters, [config])
     await call.services.control.put_filters([config])
     return await get_filter(call, config.name)
 
 
-async def _filters(call: Call, statuses: list[FilterStatus]) -> list[Filter]:
+async def _filters(call: Call, statuses: list[FilterStatus]) -> list[ShownFilter]:
     names = [status.config.name for status in statuses]
     activity = await call.services.database.run(filter_activity, names)
     return [
-        Filter.model_validate(
+        ShownFilter.model_validate(
             _settings(status.config)
             | {
                 "name": status.config.name,

@@ -9,16 +9,16 @@ from stbfilter.config.channels import ChannelConfig
 from stbfilter.config.values import tidy_name
 from stbfilter.net.playlist import MAX_BYTES, UniqueNames, parse_playlist
 from stbfilter.panel.api.common import BYTES
-from stbfilter.panel.routing import Call, Model, Routes
+from stbfilter.panel.routing import Call, Endpoints, Schema
 
-routes = Routes()
+routes = Endpoints()
 
 
-class PlaylistQuery(Model):
+class PlaylistQuery(Schema):
     encoding: str = Field("utf-8", pattern=r"^[A-Za-z0-9_-]{1,30}$")
 
 
-class PlaylistEntry(Model):
+class PlaylistEntry(Schema):
     name: str
     """Differs from the name of every channel, unless the entry is `present`."""
     url: str
@@ -28,17 +28,17 @@ class PlaylistEntry(Model):
     """A channel already has this address and programme."""
 
 
-class SkippedLine(Model):
+class SkippedLine(Schema):
     line: int
     reason: str
 
 
-class Playlist(Model):
+class ShownPlaylist(Schema):
     entries: list[PlaylistEntry]
     skipped: list[SkippedLine]
 
 
-@routes.add("POST", "/api/playlists", consumes=BYTES, returns=Playlist)
+@routes.add("POST", "/api/playlists", consumes=BYTES, returns=ShownPlaylist)
 async def read_playlist(call: Call, query: PlaylistQuery) -> web.Response:
     """List the entries of an M3U file. Nothing is added or joined."""
     data = await call.request.clone(client_max_size=MAX_BYTES).read()
@@ -61,4 +61,4 @@ def _listed(data: bytes, encoding: str, channels: Sequence[ChannelConfig]) -> by
             PlaylistEntry(name=name, url=url, group=group, program=program, present=present)
         )
     skipped = [SkippedLine(**line._asdict()) for line in playlist.skipped]
-    return Playlist(entries=entries, skipped=skipped).model_dump_json().encode()
+    return ShownPlaylist(entries=entries, skipped=skipped).model_dump_json().encode()

@@ -12,16 +12,16 @@ from stbfilter.errors import StbfilterError
 from stbfilter.panel.api.common import JPEG, KnownName, attachment, jpeg, utc
 from stbfilter.panel.jobs import video
 from stbfilter.panel.refusal import Refusal
-from stbfilter.panel.routing import Call, Model, Routes, RowId
+from stbfilter.panel.routing import Call, Endpoints, RowId, Schema
 from stbfilter.status import Change
 from stbfilter.storage import activity
 from stbfilter.storage import recordings as stored
 from stbfilter.storage.events import Selection, all_events
 
-routes = Routes()
+routes = Endpoints()
 
 
-class Recording(Model):
+class ShownRecording(Schema):
     id: int
     channel: str
     filters: list[str]
@@ -35,7 +35,7 @@ class Recording(Model):
     pinned: bool
 
 
-class RecordingQuery(Model):
+class RecordingQuery(Schema):
     channel: KnownName | None = None
     pinned: bool | None = None
     before: RowId | None = None
@@ -43,22 +43,22 @@ class RecordingQuery(Model):
     limit: int = Field(100, ge=1, le=1000)
 
 
-class RecordingPage(Model):
-    items: list[Recording]
+class RecordingPage(Schema):
+    items: list[ShownRecording]
     next: int | None
 
 
-class RecordingChanges(Model):
+class RecordingChanges(Schema):
     pinned: bool
     """A pinned recording is never deleted by a limit on age or size."""
 
 
-class Moment(Model):
+class Moment(Schema):
     at_s: float | None = Field(None, ge=0, le=1e7)
     """Seconds into the recording. Without it, the first event is shown."""
 
 
-class Playback(Model):
+class Playback(Schema):
     """Segment n starts at n times `segment_s`, and its own time stamps at 0."""
 
     duration_s: float
@@ -82,13 +82,13 @@ async def list_recordings(call: Call, query: RecordingQuery) -> RecordingPage:
 
 
 @routes.add("GET", "/api/recordings/{id}")
-async def get_recording(call: Call, id: RowId) -> Recording:
+async def get_recording(call: Call, id: RowId) -> ShownRecording:
     """Get one recording."""
     return await call.services.database.run(_recording, await find_recording(call, id))
 
 
 @routes.add("PATCH", "/api/recordings/{id}")
-async def change_recording(call: Call, id: RowId, body: RecordingChanges) -> Recording:
+async def change_recording(call: Call, id: RowId, body: RecordingChanges) -> ShownRecording:
     """Pin or unpin a recording."""
     await call.services.database.run(stored.set_pinned, id, body.pinned)
     call.services.feed.note(Change("recording", id))
@@ -161,8 +161,8 @@ async def _file(call: Call, recording_id: int) -> Path:
     return path
 
 
-def _recording(db: sqlite3.Connection, row: stored.Recording) -> Recording:
-    return Recording(
+def _recording(db: sqlite3.Connection, row: stored.Recording) -> ShownRecording:
+    return ShownRecording(
         id=row.id,
         channel=row.channel,
         filters=activity.recording_filters(db, row.id),

@@ -14,13 +14,13 @@ from pydantic import AfterValidator, Field, model_validator
 from stbfilter.panel.api.common import KnownName, attachment, remove
 from stbfilter.panel.api.events import Choice
 from stbfilter.panel.jobs.exports import Order, write_export
-from stbfilter.panel.routing import Call, Model, Routes
+from stbfilter.panel.routing import Call, Endpoints, Schema
 from stbfilter.storage import activity, coverage, filter_use
 from stbfilter.storage.events import Selection
 from stbfilter.storage.export import report_json
 from stbfilter.storage.report import day_start, report, time_zone
 
-routes = Routes()
+routes = Endpoints()
 
 MAX_DAYS = 366
 MAX_OFFSET = 5000
@@ -36,7 +36,7 @@ def _in_range(day: date) -> date:
 Day = Annotated[date, AfterValidator(_in_range)]
 
 
-class Zoned(Model):
+class Zoned(Schema):
     zone: str | None = Field(None, pattern=r"^[A-Za-z0-9_+/-]{1,64}$", examples=["Europe/Rome"])
     """The time zone in which days begin. The default is the receiver's."""
 
@@ -79,7 +79,7 @@ class EventExport(Choice, Formatted):
     pass
 
 
-class DayTotal(Model):
+class DayTotal(Schema):
     day: date
     whole: int
     """Every match of a picture filter counts as whole."""
@@ -87,7 +87,7 @@ class DayTotal(Model):
     aired_s: float
 
 
-class ReportRow(DayTotal):
+class ShownRow(DayTotal):
     """A channel on which nothing aired that day has a row of zeros, and so has a filter that
     aired nowhere."""
 
@@ -99,8 +99,8 @@ class ReportRow(DayTotal):
     """`not_watched_s` by cause."""
 
 
-class Report(Model):
-    rows: list[ReportRow]
+class AiringTotals(Schema):
+    rows: list[ShownRow]
     more: bool
     days: list[DayTotal]
     channel_time_s: float
@@ -110,14 +110,14 @@ class Report(Model):
 
 
 @routes.add("GET", "/api/report")
-async def get_report(call: Call, query: ReportQuery) -> Report:
+async def get_report(call: Call, query: ReportQuery) -> AiringTotals:
     """Count airings by day, channel and filter, beside the time that was not watched."""
     database = call.services.database
     days, (rows, channel_time_s, not_watched) = await asyncio.gather(
         database.run(_days, query),
         database.run(lambda db: (_rows(db, query), *_coverage(db, query))),
     )
-    return Report(
+    return AiringTotals(
         rows=rows[: query.limit],
         more=len(rows) > query.limit,
         days=days,
@@ -141,11 +141,11 @@ async def export_events(call: Call, query: EventExport) -> web.StreamResponse:
     )
 
 
-def _rows(db: sqlite3.Connection, query: ReportQuery) -> list[ReportRow]:
+def _rows(db: sqlite3.Connection, query: ReportQuery) -> list[ShownRow]:
     """One more than the limit, if there are more."""
     rows = report(db, query.selection(), time_zone(query.zone))
     page = islice(rows, query.offset, query.offset + query.limit + 1)
-    return [ReportRow(**report_json(row)) for row in page]
+    return [ShownRow(**report_json(row)) for row in page]
 
 
 def _days(db: sqlite3.Connection, period: Period) -> list[DayTotal]:

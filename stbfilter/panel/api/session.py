@@ -10,20 +10,20 @@ from pydantic import Field
 
 from stbfilter.panel.guard import client_address, cookie_name, is_encrypted, is_logged_in
 from stbfilter.panel.refusal import Refusal
-from stbfilter.panel.routing import Call, Model, Routes
+from stbfilter.panel.routing import Call, Endpoints, Schema
 from stbfilter.storage.credentials import MAX_PASSWORD_LENGTH, SESSION_LIFE_S
 
-routes = Routes()
+routes = Endpoints()
 log = logging.getLogger(__name__)
 
 
-class Login(Model):
+class Login(Schema):
     password: str = Field("", max_length=MAX_PASSWORD_LENGTH)
     code: str = Field("", max_length=100)
     """The secret of a one-use link, in place of the password."""
 
 
-class Session(Model):
+class Session(Schema):
     logged_in: bool
 
 

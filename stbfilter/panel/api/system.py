@@ -8,13 +8,13 @@ from typing import Literal
 
 from aiohttp import hdrs, web
 
-from stbfilter.panel.routing import Call, Model, Routes
+from stbfilter.panel.routing import Call, Endpoints, Schema
 from stbfilter.storage.recordings import recording_totals
 
-routes = Routes()
+routes = Endpoints()
 
 
-class Alarms(Model):
+class Alarms(Schema):
     alarms: list[str]
     """Present faults of the whole receiver, such as a full disk."""
 
@@ -44,7 +44,7 @@ class System(Alarms):
     """The share that was not computed."""
 
 
-class Health(Model):
+class Health(Schema):
     status: Literal["ok", "alarm"]
 
 

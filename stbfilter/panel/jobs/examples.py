@@ -13,7 +13,7 @@ from stbfilter.errors import StbfilterError
 from stbfilter.media.examples import load_clip, load_picture
 from stbfilter.media.frames import Converter
 from stbfilter.media.playback import cut_clip
-from stbfilter.media.recording import Recording
+from stbfilter.media.recording import Playable
 from stbfilter.media.stills import read_still
 from stbfilter.media.video import read_pictures
 from stbfilter.panel.jobs.video import as_jpeg, as_recording
@@ -58,7 +58,7 @@ def admit_example(path: Path, cache_dir: Path) -> Admitted:
 
 
 def take_from_recording(path: Path, start_s: float, length_s: float | None, target: Path) -> None:
-    _take(Recording(path), start_s, length_s, target)
+    _take(Playable(path), start_s, length_s, target)
 
 
 def take_from_stream(stream: bytes, length_s: float | None, target: Path) -> None:
@@ -83,7 +83,7 @@ def _admit_clip(path: Path, cache_dir: Path) -> float:
     return load_clip(path, cache_dir, advance=count).duration_s
 
 
-def _take(recording: Recording, start_s: float, length_s: float | None, target: Path) -> None:
+def _take(recording: Playable, start_s: float, length_s: float | None, target: Path) -> None:
     if start_s > recording.duration_s - (1 if length_s else -1):
         raise StbfilterError(f"the video ends after {recording.duration_s:.1f} s; start earlier")
     if length_s:

@@ -11,7 +11,7 @@ from PIL import Image
 
 from stbfilter.media import playback
 from stbfilter.media.playback import as_displayed, display_size
-from stbfilter.media.recording import Recording, Shown
+from stbfilter.media.recording import Playable, Shown
 
 THUMBNAIL_HEIGHT = 288
 SNAPSHOT_HEIGHT = 432
@@ -37,28 +37,28 @@ def look_back(stream: bytes, ago_s: float) -> bytes | None:
 
 
 def thumbnail(path: Path, at_s: float) -> bytes:
-    return _displayed(Recording(path).picture_at(at_s), THUMBNAIL_HEIGHT)
+    return _displayed(Playable(path).picture_at(at_s), THUMBNAIL_HEIGHT)
 
 
 def plan_playback(path: Path) -> Plan:
-    duration_s = Recording(path).duration_s
+    duration_s = Playable(path).duration_s
     segments = playback.segment_count(duration_s)
     duration_s = min(duration_s, segments * playback.SEGMENT_S)
-    return Plan(duration_s, playback.SEGMENT_S, segments, playback.MEDIA_TYPE)
+    return Plan(duration_s, playback.SEGMENT_S, segments, playback.VIDEO_TYPE)
 
 
 def segment(path: Path, index: int) -> bytes | None:
-    recording = Recording(path)
+    recording = Playable(path)
     exists = index < playback.segment_count(recording.duration_s)
     return playback.convert_segment(recording, index) if exists else None
 
 
 @contextmanager
-def as_recording(stream: bytes) -> Iterator[Recording]:
+def as_recording(stream: bytes) -> Iterator[Playable]:
     with os.fdopen(os.memfd_create("stream"), "wb") as file:
         file.write(stream)
         file.flush()
-        yield Recording(Path(f"/proc/self/fd/{file.fileno()}"))
+        yield Playable(Path(f"/proc/self/fd/{file.fileno()}"))
 
 
 def as_jpeg(image: Image.Image) -> bytes:
