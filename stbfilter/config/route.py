@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stbfilter.errors import UsageError
-from stbfilter.net.address import EXAMPLE, Address, HttpAddress, UdpAddress, parse_address
+from stbfilter.net.address import EXAMPLE, Address, UdpAddress, parse_address
 
 DEFAULT_DELAY_S = 1.0
 
@@ -25,8 +25,9 @@ class Route:
     def parse(cls, source: str, output: str, loop: bool, folder: Path = Path()) -> "Route":
         """Raises UsageError."""
         start, end = _parse_place(source, folder), _parse_place(output, folder)
-        if isinstance(end, HttpAddress):
-            raise UsageError("the output cannot be HTTP; use a file, -, udp:// or rtp://")
+        if not (end is None or isinstance(end, UdpAddress | Path)):
+            kind = output.partition(":")[0].upper()
+            raise UsageError(f"the output cannot be {kind}; use a file, -, udp:// or rtp://")
         if isinstance(end, UdpAddress) and end.host.is_unspecified:
             raise UsageError(f"the output has no host; give one, as in {EXAMPLE}")
         if loop and not isinstance(start, Path):

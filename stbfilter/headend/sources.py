@@ -1,6 +1,7 @@
 """Where packets come from: a file, a pipe, UDP or HTTP."""
 
 import asyncio
+import dataclasses
 import logging
 import os
 import queue
@@ -15,13 +16,15 @@ from pathlib import Path
 import numpy as np
 
 from stbfilter.backoff import backoff_s
+from stbfilter.config.route import Route
 from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.headend.batch import Batch
 from stbfilter.headend.counts import Counts
 from stbfilter.headend.looping import Looper
-from stbfilter.net.address import HttpAddress, UdpAddress
+from stbfilter.net.address import Address, HttpAddress, UdpAddress
 from stbfilter.net.batch import BatchBuffer
 from stbfilter.net.receive import UdpReceiver
+from stbfilter.net.tap import Tap
 from stbfilter.ts.framing import Framer
 from stbfilter.ts.packet import PACKET_BYTES
 from stbfilter.ts.rtp import Unwrapper
@@ -30,17 +33,27 @@ log = logging.getLogger(__name__)
 
 _MAX_LEADING_JUNK_BYTES = 16 << 20
 _HTTP_CHUNKS = 16
+_SEGMENT_CHUNK_BYTES = 1 << 16
 
 
 class Source(ABC):
-    pushed = True
-    """Its data comes at the sender's pace, and not on demand."""
+    """Gives the packets of one input, in batches."""
 
     def __init__(self, counts: Counts) -> None:
         self.ended = False
         self._counts = counts
         self._framer = Framer()
         self._extra_bytes: int | None = None
+
+    @property
+    def pushed(self) -> bool:
+        """Its data comes at the sender's pace, and not on demand."""
+        return True
+
+    @property
+    def silence(self) -> str:
+        """Why nothing may be coming, and what to try."""
+        return "nothing is written to the input; check the program that feeds it"
 
     @abstractmethod
     def read(self) -> Batch | None:
@@ -113,6 +126,49 @@ class FileSource(Source):
                 f"{self._name} is not a transport stream; "
                 "convert it first, as in: ffmpeg -i video.mp4 -c copy video.ts"
             )
+
+
+def open_source(route: Route, chunk_bytes: int, counts: Counts) -> Source:
+    if route.input is None or isinstance(route.input, Path):
+        return FileSource(route.input, route.loop, chunk_bytes, counts)
+    if isinstance(route.input, UdpAddress) and route.input_interface:
+        return LiveSource(dataclasses.replace(route.input, interface=route.input_interface), counts)
+    return LiveSource(route.input, counts)
+
+
+class LiveSource(Source):
+    """Any live input. It rejoins and reconnects by itself."""
+
+    def __init__(self, address: Address, counts: Counts) -> None:
+        super().__init__(counts)
+        if isinstance(address, HttpAddress):
+            address = dataclasses.replace(address, backlog=True)
+        self._address, self._tap = address, Tap(address)
+        self._trouble: str | None = None
+        self._unread = memoryview(b"")
+
+    @property
+    def pushed(self) -> bool:
+        """Segments come ahead of their time, and are played out as a file is."""
+        return not self._tap.input.burst_s
+
+    @property
+    def silence(self) -> str:
+        return self._tap.input.silence
+
+    def read(self) -> Batch | None:
+        unread = self._unread or memoryview(self._tap.read())
+        size = len(unread) if self.pushed else _SEGMENT_CHUNK_BYTES
+        self._unread, counts = unread[size:], self._tap.counts
+        self._counts.lost_datagrams = max(counts.get("local_drops", 0), counts["rtp_lost"])
+        if (trouble := self._tap.input.alarm or self._tap.input.fault) != self._trouble:
+            self._trouble = trouble
+            if trouble:
+                log.warning("%s: %s", self._address, trouble)
+        return self._frame(bytes(unread[:size]))
+
+    def close(self) -> None:
+        self._tap.close()
 
 
 class UdpSource(Source):

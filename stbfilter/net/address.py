@@ -1,11 +1,14 @@
 """Stream addresses, in the forms that playlists, VLC and ffmpeg use."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from stbfilter.errors import UsageError
+from stbfilter.net.headers import check_headers, split_kodi_headers
 
 MAX_ADDRESS_CHARS = 2048
 EXAMPLE = "udp://239.1.1.1:5000"
@@ -44,9 +47,16 @@ class UdpAddress:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class HttpAddress:
-    """A transport stream served over HTTP. Only `url` holds the credentials."""
+    """A transport stream or HLS: the server's answer tells which. `url` and `headers` are secret."""
 
     url: str
+    headers: tuple[tuple[str, str], ...] = ()
+    rendition: str | None = None
+    """HLS: highest, lowest, or the most lines, as in 720p."""
+    languages: frozenset[str] = frozenset()
+    """HLS: every code of the wanted sound's language."""
+    backlog: bool = False
+    """HLS: start a few segments back, and take a stream that has ended."""
 
     def __str__(self) -> str:
         return redact(self.url)
@@ -54,7 +64,20 @@ class HttpAddress:
     __repr__ = __str__
 
 
-Address = UdpAddress | HttpAddress
+@dataclass(frozen=True, slots=True, repr=False)
+class CommandAddress:
+    """A program that writes a transport stream. No text parses to one, and arguments are secret."""
+
+    arguments: tuple[str, ...]
+    folder: Path
+
+    def __str__(self) -> str:
+        return f"the program {Path(self.arguments[0]).name}"
+
+    __repr__ = __str__
+
+
+Address = UdpAddress | HttpAddress | CommandAddress
 
 
 def parse_address(text: str) -> Address:
@@ -66,14 +89,10 @@ def parse_address(text: str) -> Address:
         raise UsageError("the address has an invisible character in it; type it again")
     scheme, separator, rest = text.partition("://")
     scheme = scheme.lower()
-    if separator and scheme in _UDP_SCHEMES:
-        return _parse_udp(rest, rtp=scheme == "rtp")
-    if separator and scheme in ("http", "https"):
-        return _parse_http(f"{scheme}://{rest}")
+    if separator and scheme in SCHEMES:
+        return SCHEMES[scheme](scheme, rest)
     problem = f"{scheme}:// is not supported" if _URL.match(text) else "not a stream address"
-    raise UsageError(
-        f"{problem}; use udp://, rtp://, igmp://, http:// or https://, as in {EXAMPLE}"
-    )
+    raise UsageError(f"{problem}; use one of {', '.join(SCHEMES)}, as in {EXAMPLE}")
 
 
 def redact(text: str) -> str:
@@ -87,7 +106,7 @@ def redact(text: str) -> str:
 def _redact_url(match: re.Match[str]) -> str:
     if match["scheme"].lower() in _UDP_SCHEMES:
         return match[0]
-    located, *query = re.split(r"[?#]", match["rest"], maxsplit=1)
+    located, *query = re.split(r"[?#|]", match["rest"], maxsplit=1)
     authority, *path = located.split("/")
     host = authority.rpartition("@")[2]
     if "@" in match["rest"] and not _HOST.fullmatch(host):
@@ -96,7 +115,9 @@ def _redact_url(match: re.Match[str]) -> str:
     return f"{match['scheme']}://{'/'.join(shown)}{'?…' if query else ''}"
 
 
-def _parse_http(url: str) -> HttpAddress:
+def _parse_http(scheme: str, rest: str) -> HttpAddress:
+    url, headers = split_kodi_headers(f"{scheme}://{rest}")
+    check_headers(headers)
     try:
         parts = urlsplit(url)
         usable = bool(parts.hostname) and parts.port != 0 and " " not in parts.netloc
@@ -111,10 +132,10 @@ def _parse_http(url: str) -> HttpAddress:
         raise UsageError(
             "the address names a playlist (HLS, DASH or M3U); give that of a transport stream"
         )
-    return HttpAddress(url)
+    return HttpAddress(url, tuple(headers.items()))
 
 
-def _parse_udp(text: str, rtp: bool) -> UdpAddress:
+def _parse_udp(scheme: str, text: str) -> UdpAddress:
     located, _, query = text.partition("?")
     options = dict(parse_qsl(query))
     sender, _, endpoint = located.rstrip("/").rpartition("@")
@@ -128,6 +149,7 @@ def _parse_udp(text: str, rtp: bool) -> UdpAddress:
         raise UsageError("the source and the group must both be IPv4 or both be IPv6")
     ttl = _parse_number(options["ttl"], "TTL", 255) if "ttl" in options else None
     interface = zone or options.get("localaddr")
+    rtp = scheme == "rtp"
     return UdpAddress(host, _parse_number(port, "port", 65535), source, rtp, interface, ttl)
 
 
@@ -166,3 +188,10 @@ def _parse_number(text: str, name: str, highest: int) -> int:
 
 def _bracketed(host: IpAddress) -> str:
     return f"[{host}]" if host.version == 6 else str(host)
+
+
+SCHEMES: dict[str, Callable[[str, str], Address]] = {
+    **dict.fromkeys(_UDP_SCHEMES, _parse_udp),
+    **dict.fromkeys(("http", "https"), _parse_http),
+}
+"""Every kind of address that the receiver, the head-end and `inspect` take."""

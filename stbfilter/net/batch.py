@@ -34,6 +34,7 @@ _recvmmsg.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_uint, ctypes.c_int
 
 # A flooded socket must not keep the others waiting. This is more than any socket buffer holds.
 _MOST_BATCHES = 64
+_SOCKADDR_BYTES = 28  # a sockaddr_in6
 _DONT_WAIT = int(socket.MSG_DONTWAIT)
 
 
@@ -58,6 +59,14 @@ class BatchBuffer:
         self._headers, self._vectors = message_headers(addresses, SLOT_BYTES)
         self._pointer = self._headers.ctypes.data
         self._lengths = self._headers["length"]
+        self._senders = np.zeros((SLOTS, _SOCKADDR_BYTES), np.uint8)
+        header = self._headers["header"]
+        header["name"] = self._senders.ctypes.data + _SOCKADDR_BYTES * np.arange(SLOTS)
+        self._sender_sizes = header["name_size"]
+
+    def senders(self, count: int) -> np.ndarray:
+        """The socket address of each datagram of the last batch, as a row of bytes."""
+        return self._senders[:count, : self._sender_sizes[0]]
 
     def drain(self, descriptor: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield what a socket holds, as rows of uint8 and their int32 lengths. Never waits.
@@ -65,6 +74,7 @@ class BatchBuffer:
         The next batch overwrites the rows.
         """
         for _ in range(_MOST_BATCHES):
+            self._sender_sizes.fill(_SOCKADDR_BYTES)  # The call writes the true sizes here.
             count = _recvmmsg(descriptor, self._pointer, SLOTS, _DONT_WAIT, None)
             if count < 0:
                 code = ctypes.get_errno()

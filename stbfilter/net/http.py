@@ -12,6 +12,7 @@ from aiohttp.http import HttpProcessingError
 from stbfilter.backoff import backoff_s
 from stbfilter.errors import StbfilterError
 from stbfilter.net.address import HttpAddress, redact
+from stbfilter.net.connection import Connection
 
 # A tuner may need several seconds to lock before the first byte.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=10, sock_read=15)
@@ -26,6 +27,32 @@ _REMEDIES = {
     404: "check the address",
     503: "it may have no free tuner",
 }
+
+
+class HttpReader:
+    """Reads one address for a `Connection`."""
+
+    def __init__(self, address: HttpAddress) -> None:
+        self._address = address
+
+    async def read(self, connection: Connection) -> None:
+        headers = {"Accept-Encoding": "identity", **dict(self._address.headers)}
+        try:
+            async with (
+                aiohttp.ClientSession(timeout=_TIMEOUT, read_bufsize=_BUFFER_BYTES) as session,
+                session.get(self._address.url, headers=headers) as response,
+            ):
+                if response.status != 200:
+                    remedy = _REMEDIES.get(response.status, "check the server")
+                    raise StbfilterError(f"the server answered {response.status}; {remedy}")
+                while chunk := await response.content.readany():
+                    await connection.deliver(chunk)
+                    await asyncio.sleep(_PERIOD_S)
+        except _BREAKS as error:
+            raise StbfilterError(_explain(error)) from None
+        finally:
+            connection.mark_break()
+        raise StbfilterError("the server ended the stream; check that it receives the channel")
 
 
 async def follow_stream(

@@ -1,0 +1,91 @@
+"""A transport stream from a program's standard output."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+from subprocess import PIPE
+from typing import NoReturn
+
+from stbfilter.errors import StbfilterError
+from stbfilter.net.address import CommandAddress, redact
+from stbfilter.net.connection import GATHER_S, STALL_S, Connection
+
+_BUFFER_BYTES = 2 << 20
+_COMPLAINT_BYTES = 300
+_STOP_S = 2
+# The program must not speak to systemd in our name, nor find the credentials that it gave us.
+_PRIVATE_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "CREDENTIALS_DIRECTORY")
+
+
+async def read_command(address: CommandAddress, connection: Connection) -> NoReturn:
+    status, complaint = await read_program(address.arguments, connection, address.folder)
+    ending = f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
+    said = f" and said '{complaint}'" if complaint else ""
+    raise StbfilterError(f"{address} {ending}{said}; try the command by hand, as the same user")
+
+
+async def read_program(
+    arguments: Sequence[str], connection: Connection, folder: Path | None = None, told: bytes = b""
+) -> tuple[int, str]:
+    """Deliver the output, and return the exit status and the last line of standard error.
+
+    `told` is the standard input: unlike an argument, other users cannot see it.
+    """
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *arguments,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            cwd=folder,
+            env={key: value for key, value in os.environ.items() if key not in _PRIVATE_VARIABLES},
+            limit=_BUFFER_BYTES,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise StbfilterError(
+            f"cannot run {arguments[0]}: {error.strerror}; install it, or give its full path"
+        ) from None
+    assert process.stdin and process.stdout and process.stderr
+    complaint = asyncio.create_task(_last_line(process.stderr))
+    try:
+        process.stdin.write(told)
+        process.stdin.close()
+        while chunk := await asyncio.wait_for(process.stdout.read(_BUFFER_BYTES), STALL_S):
+            await connection.deliver(chunk)
+            await asyncio.sleep(GATHER_S)
+        async with asyncio.timeout(_STOP_S):
+            return await process.wait(), await complaint
+    except TimeoutError:
+        raise StbfilterError("the stream stopped coming; check its source") from None
+    finally:
+        connection.mark_break()
+        complaint.cancel()
+        await _stop(process)
+
+
+async def _last_line(errors: asyncio.StreamReader) -> str:
+    tail = b""
+    while chunk := await errors.read(_BUFFER_BYTES):
+        tail = (tail + chunk)[-_BUFFER_BYTES:]
+        await asyncio.sleep(GATHER_S)
+    last = b"".join(tail.strip().splitlines()[-1:])
+    return redact(last.decode(errors="replace"))[:_COMPLAINT_BYTES]
+
+
+async def _stop(process: asyncio.subprocess.Process) -> None:
+    """End the program and its children, which would otherwise keep a tuner."""
+    assert process.stdout
+    try:
+        with contextlib.suppress(ProcessLookupError, TimeoutError):
+            os.killpg(process.pid, signal.SIGTERM)
+            async with asyncio.timeout(_STOP_S):
+                while await process.stdout.read(_BUFFER_BYTES):
+                    pass
+                await process.wait()
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
