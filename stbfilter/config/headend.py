@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from stbfilter.config.channels import InputConfig, Interface, Language
 from stbfilter.config.document import Document
 from stbfilter.config.loader import Model, validate
 from stbfilter.config.route import DEFAULT_DELAY_S, Route
@@ -20,7 +21,6 @@ from stbfilter.net.address import (
 MAX_CHANNELS = 500
 
 Delay = Annotated[Seconds, Field(ge=0.3, le=10)]
-Interface = Annotated[str, Field(min_length=1, max_length=64)]
 Place = Annotated[str, Field(min_length=1, max_length=MAX_ADDRESS_CHARS)]
 Ttl = Annotated[int, Field(ge=1, le=255)]
 
@@ -32,26 +32,35 @@ class _Shared(Model):
     input_interface: Interface | None = None
     output_interface: Interface | None = None
     ttl: Ttl | None = None
+    language: Language | None = None
 
 
-class _Channel(_Shared):
+class _RouteSettings(_Shared, InputConfig):
+    """One channel, which comes from `input` or from `command`."""
+
     name: Name
-    input: Place = Field(repr=False)
+    input: Place | None = Field(default=None, repr=False)
     output: Place
     loop: bool = False
 
 
 class _Metrics(Model):
+    """Where Prometheus reads the head-end's figures."""
+
     listen: Listen
 
 
-class _File(_Shared):
-    channels: tuple[_Channel, ...] = Field(max_length=MAX_CHANNELS)
+class _HeadendFile(_Shared):
+    """The file as it is written."""
+
+    channels: tuple[_RouteSettings, ...] = Field(max_length=MAX_CHANNELS)
     metrics: _Metrics | None = None
 
 
 @dataclass(frozen=True)
 class HeadendConfig:
+    """What the head-end runs."""
+
     routes: dict[str, Route]
     """By the channel's name."""
     metrics_listen: str | None
@@ -60,7 +69,7 @@ class HeadendConfig:
 def load_headend_config(path: Path) -> HeadendConfig:
     """Raises UsageError."""
     document = Document(path)
-    file = validate(document, _File)
+    file = validate(document, _HeadendFile)
     routes: dict[str, Route] = {}
     outputs: dict[object, str] = {}
     for index, channel in enumerate(file.channels):
@@ -77,8 +86,12 @@ def load_headend_config(path: Path) -> HeadendConfig:
     return HeadendConfig(routes, file.metrics.listen if file.metrics else None)
 
 
-def _route(channel: _Channel, shared: _Shared, folder: Path) -> Route:
-    route = Route.parse(channel.input, channel.output, channel.loop, folder)
+def _route(channel: _RouteSettings, shared: _Shared, folder: Path) -> Route:
+    if bool(channel.input) == bool(channel.command):
+        raise UsageError("a channel needs an 'input' or a 'command', and not both")
+    place, language = channel.input or "", channel.language or shared.language
+    source = channel.address_of(place) if channel.command or "://" in place else place
+    route = Route.parse(source, channel.output, channel.loop, folder, language)
     if route.input is None or not isinstance(route.output, UdpAddress):
         raise UsageError(f"a channel reads a file or an address, and sends to one like {EXAMPLE}")
     named_input = route.input.interface if isinstance(route.input, UdpAddress) else None
@@ -90,4 +103,5 @@ def _route(channel: _Channel, shared: _Shared, folder: Path) -> Route:
         channel.input_interface or named_input or shared.input_interface,
         channel.output_interface or route.output.interface or shared.output_interface,
         channel.ttl or route.output.ttl or shared.ttl,
+        route.language,
     )

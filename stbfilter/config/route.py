@@ -1,10 +1,11 @@
 """Where a head-end channel reads and writes, as the command line or a file gives it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stbfilter.errors import UsageError
-from stbfilter.net.address import EXAMPLE, Address, UdpAddress, parse_address
+from stbfilter.net.address import EXAMPLE, Address, HttpAddress, UdpAddress, parse_address
+from stbfilter.net.languages import language_codes, stream_language
 
 DEFAULT_DELAY_S = 1.0
 
@@ -20,11 +21,23 @@ class Route:
     input_interface: str | None = None
     output_interface: str | None = None
     ttl: int | None = None
+    language: str | None = None
+    """Of the sound to describe, in the three letters of ISO 639-2."""
 
     @classmethod
-    def parse(cls, source: str, output: str, loop: bool, folder: Path = Path()) -> "Route":
+    def parse(
+        cls,
+        source: str | Address,
+        output: str,
+        loop: bool,
+        folder: Path = Path(),
+        language: str | None = None,
+    ) -> "Route":
         """Raises UsageError."""
-        start, end = _parse_place(source, folder), _parse_place(output, folder)
+        start = _parse_place(source, folder) if isinstance(source, str) else source
+        end = _parse_place(output, folder)
+        if isinstance(start, HttpAddress) and language:
+            start = replace(start, languages=language_codes(language))
         if not (end is None or isinstance(end, UdpAddress | Path)):
             kind = output.partition(":")[0].upper()
             raise UsageError(f"the output cannot be {kind}; use a file, -, udp:// or rtp://")
@@ -36,7 +49,7 @@ class Route:
             raise UsageError("a loop would fill the disk; send it to udp://, rtp:// or -")
         if isinstance(start, UdpAddress) and isinstance(end, UdpAddress) and _feeds(end, start):
             raise UsageError("the output would come back as the input; use another group or port")
-        return cls(start, end, loop)
+        return cls(start, end, loop, language=language and stream_language(language))
 
     def __str__(self) -> str:
         return f"{self.input or 'standard input'} to {self.output or 'standard output'}"

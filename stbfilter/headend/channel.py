@@ -13,8 +13,8 @@ from stbfilter.headend.counts import Counts
 from stbfilter.headend.inserter import Inserter
 from stbfilter.headend.schedule import Pacer, Schedule
 from stbfilter.headend.sinks import NetworkSink, Sink, open_file_sink
-from stbfilter.headend.sources import FileSource, HttpSource, Source, UdpSource
-from stbfilter.net.address import HttpAddress, UdpAddress
+from stbfilter.headend.sources import FileSource, Source, open_source
+from stbfilter.net.address import UdpAddress
 from stbfilter.net.send import PacedSender
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ def relay(route: Route, keep_going: Callable[[Counts], bool]) -> Counts:
     """In real time, until the input ends or `keep_going`, which is asked often, says no."""
     counts = Counts()
     with ExitStack() as stack:
-        source = stack.enter_context(closing(_open_source(route, counts)))
+        source = stack.enter_context(closing(open_source(route, _LIVE_CHUNK_BYTES, counts)))
         sink: Sink
         if isinstance(route.output, UdpAddress):
             sender = PacedSender(route.output, route.output_interface, route.ttl)
@@ -74,14 +74,6 @@ def relay(route: Route, keep_going: Callable[[Counts], bool]) -> Counts:
         log.info("%s, %g s later", route, route.delay_s)
         _Relay(source, inserter, sink, route.delay_s, counts).run(keep_going)
     return counts
-
-
-def _open_source(route: Route, counts: Counts) -> Source:
-    if isinstance(route.input, UdpAddress):
-        return UdpSource(route.input, route.input_interface, counts)
-    if isinstance(route.input, HttpAddress):
-        return HttpSource(route.input, counts)
-    return FileSource(route.input, route.loop, _LIVE_CHUNK_BYTES, counts)
 
 
 class _Relay:
@@ -127,7 +119,7 @@ class _Relay:
         if silent != self._reported_silence:
             self._reported_silence = silent
             if silent:
-                log.warning("no signal; check the sender, the interface and the firewall")
+                log.warning("no signal: %s", self._source.silence)
             else:
                 log.info("the signal is back")
 

@@ -1,38 +1,28 @@
 """Where packets come from: a file, a pipe, UDP or HTTP."""
 
-import asyncio
 import dataclasses
 import logging
 import os
-import queue
 import select
 import stat
-import threading
-import time
 from abc import ABC, abstractmethod
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from stbfilter.backoff import backoff_s
 from stbfilter.config.route import Route
 from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.headend.batch import Batch
 from stbfilter.headend.counts import Counts
 from stbfilter.headend.looping import Looper
 from stbfilter.net.address import Address, HttpAddress, UdpAddress
-from stbfilter.net.batch import BatchBuffer
-from stbfilter.net.receive import UdpReceiver
 from stbfilter.net.tap import Tap
 from stbfilter.ts.framing import Framer
 from stbfilter.ts.packet import PACKET_BYTES
-from stbfilter.ts.rtp import Unwrapper
 
 log = logging.getLogger(__name__)
 
 _MAX_LEADING_JUNK_BYTES = 16 << 20
-_HTTP_CHUNKS = 16
 _SEGMENT_CHUNK_BYTES = 1 << 16
 
 
@@ -169,76 +159,3 @@ class LiveSource(Source):
 
     def close(self) -> None:
         self._tap.close()
-
-
-class UdpSource(Source):
-    def __init__(self, address: UdpAddress, interface: str | None, counts: Counts) -> None:
-        super().__init__(counts)
-        self._address, self._interface = address, interface
-        self._receiver = UdpReceiver(address, interface)
-        self._buffer, self._unwrapper = BatchBuffer(), Unwrapper()
-        self._earlier_drops = 0
-        self._note_signal(time.monotonic())
-
-    def read(self) -> Batch | None:
-        now_s = time.monotonic()
-        batches = self._buffer.drain(self._receiver.fileno())
-        chunks = [self._unwrapper.feed(slots, lengths, now_s) for slots, lengths in batches]
-        if chunks:
-            self._note_signal(now_s)
-        elif self._address.multicast and now_s > self._rejoin_s:
-            self._rejoin(now_s)
-        local_drops = self._earlier_drops + self._receiver.local_drops
-        self._counts.lost_datagrams = max(local_drops, self._unwrapper.counts["rtp_lost"])
-        return self._frame(np.concatenate(chunks or [self._unwrapper.release(now_s)]))
-
-    def close(self) -> None:
-        self._receiver.close()
-
-    def _note_signal(self, now_s: float) -> None:
-        self._waits_s = backoff_s(5, 60)
-        self._rejoin_s = now_s + next(self._waits_s)
-
-    def _rejoin(self, now_s: float) -> None:
-        """A membership does not outlive its interface, nor always a switch's restart."""
-        self._rejoin_s = now_s + next(self._waits_s)
-        try:
-            fresh = UdpReceiver(self._address, self._interface)
-        except StbfilterError as error:
-            log.warning("%s", error)
-            return
-        self._earlier_drops += self._receiver.local_drops
-        self._receiver.close()
-        self._receiver = fresh
-
-
-class HttpSource(Source):
-    def __init__(self, address: HttpAddress, counts: Counts) -> None:
-        from stbfilter.net.http import follow_stream  # aiohttp is slow to load
-
-        super().__init__(counts)
-        self._chunks: queue.Queue[bytes] = queue.Queue(_HTTP_CHUNKS)
-        self._loop = asyncio.new_event_loop()
-        self._task = self._loop.create_task(
-            follow_stream(
-                address, self._chunks.put, lambda why: log.warning("%s: %s", address, why)
-            )
-        )
-        self._thread = threading.Thread(target=self._follow, name="http", daemon=True)
-        self._thread.start()
-
-    def read(self) -> Batch | None:
-        return self._frame(self._take())
-
-    def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._task.cancel)
-        self._take()  # the thread may be waiting for room
-        self._thread.join()
-        self._loop.close()
-
-    def _take(self) -> bytes:
-        return b"".join(self._chunks.get() for _ in range(self._chunks.qsize()))
-
-    def _follow(self) -> None:
-        with suppress(asyncio.CancelledError):
-            self._loop.run_until_complete(self._task)

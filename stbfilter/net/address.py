@@ -47,7 +47,7 @@ class UdpAddress:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class HttpAddress:
-    """A transport stream or HLS: the server's answer tells which. `url` and `headers` are secret."""
+    """A transport stream or HLS, as the answer will tell. `url` and `headers` are secret."""
 
     url: str
     headers: tuple[tuple[str, str], ...] = ()

@@ -18,3 +18,9 @@ def language_codes(tag: str) -> frozenset[str]:
     except (LookupError, ValueError):
         raise UsageError("expected a language's code, such as en, eng or de") from None
     return frozenset(filter(None, codes))
+
+
+def stream_language(tag: str) -> str:
+    """The three letters for a transport stream. Three that are given stay as they are."""
+    codes = sorted(code for code in language_codes(tag) if len(code) == 3)
+    return tag.lower() if tag.lower() in codes else codes[0]

@@ -48,7 +48,6 @@ class Tap:
                 opened.set_result(None)
             await self._closing.wait()
 
-        self._connection: Connection
         self._thread = threading.Thread(target=asyncio.run, args=[serve()], daemon=True)
         self._thread.start()
         opened.result()

@@ -62,6 +62,7 @@ class UdpInput(Input):
         self._receiver: UdpReceiver | None = None
         self._rejoins = self._drops_before = self._drops_told = 0
         self._heard_s = self._told_s = -math.inf
+        self._opened_s = self._retry_s = 0.0
         self._open(time.monotonic())
 
     @property
