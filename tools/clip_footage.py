@@ -13,7 +13,7 @@ from PIL import Image
 
 from stbfilter.descriptors.catalog import Picture
 from stbfilter.engine.examples import CLIP_FRAMES_PER_S, ClipExample, ClipFilter
-from stbfilter.media.examples import REVISION, clip_frames
+from stbfilter.media.examples import REVISION, frame_views
 from stbfilter.media.video import read_pictures
 from tools.bench.row import CACHE, SHARED
 
@@ -31,8 +31,8 @@ def videos(degrees: int) -> dict[str, Described]:
         for video in sorted((SHARED / "data" / "footage").glob("*.mp4")):
             pictures = list(read_pictures(video, CLIP_FRAMES_PER_S))
             for turn in TURNS:
-                turned = ((time_s, _turned(picture, turn)) for time_s, picture in pictures)
-                described[turn][video.stem] = clip_frames(turned, "layout")
+                views = [frame_views(_turned(picture, turn), "layout") for _, picture in pictures]
+                described[turn][video.stem] = tuple(map(np.array, zip(*views, strict=True)))
         CACHE.mkdir(parents=True, exist_ok=True)
         path.write_bytes(pickle.dumps(described))
     return pickle.loads(path.read_bytes())[degrees]

@@ -9,5 +9,5 @@ def engine_filter(
 ) -> PictureFilter | ClipFilter:
     channels = None if config.channels is None else frozenset(config.channels)
     if isinstance(example, ClipExample):
-        return ClipFilter(config.name, example, config.sensitivity, channels)
+        return ClipFilter(config.name, example, config.sensitivity, channels, config.independent)
     return PictureFilter(config.name, example, config.measure(), channels)

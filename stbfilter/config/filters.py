@@ -14,6 +14,7 @@ from stbfilter.config.values import (
     Seconds,
 )
 from stbfilter.filtering.measure import Measure, preset
+from stbfilter.media.kinds import KINDS, ExampleSpec, Kind
 
 MAX_FILTERS = 50_000
 
@@ -35,6 +36,17 @@ class FilterSettings(Model):
     after_s: Seconds = Field(default=5, validation_alias="after", le=86400)
     record: bool = True
     enabled: bool = True
+    independent: bool = False
+    """It does not compete with other filters for an airing."""
+    in_s: Seconds | None = Field(default=None, validation_alias="in")
+    """This and `out_s` bound the part of the example to keep. None leaves out a master's leader."""
+    out_s: Seconds | None = Field(default=None, validation_alias="out")
+
+    @model_validator(mode="after")
+    def _points_are_in_order(self) -> Self:
+        if self.out_s is not None and self.out_s <= (self.in_s or 0):
+            raise ValueError("'out' must be later than 'in'; both count from the example's start")
+        return self
 
     @model_validator(mode="after")
     def _weights_are_usable(self) -> Self:
@@ -52,27 +64,38 @@ class FilterSettings(Model):
 
 
 class FilterConfig(FilterSettings):
+    """A filter as the configuration or the panel gives it."""
+
     name: Name = ""
     """Empty only until `load_config` has named the filter after its file."""
     image: FilePath | None = None
     clip: FilePath | None = None
+    sound: FilePath | None = None
 
     @model_validator(mode="after")
     def _has_one_example(self) -> Self:
-        if (self.image is None) == (self.clip is None):
-            raise ValueError("a filter needs either 'image' or 'clip', and not both")
-        if self.clip and (self.match != "copy" or self.radius):
-            raise ValueError("match, weights and radius are for an image; a clip takes sensitivity")
+        if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
+            raise ValueError("a filter needs either 'image', 'clip' or 'sound', and only one")
+        if not self.image and (self.match != "copy" or self.radius):
+            raise ValueError(
+                f"match, weights and radius are for an image; a {self.kind} takes sensitivity"
+            )
         if self.image and self.descriptor != "layout":
             raise ValueError("descriptor is for a clip; an image takes match or weights")
+        if self.sound and self.descriptor != "layout":
+            raise ValueError("descriptor is for a clip; a sound takes sensitivity")
+        if self.image and (self.in_s, self.out_s) != (None, None):
+            raise ValueError("'in' and 'out' are for a clip or a sound; remove them")
         return self
 
     @property
-    def kind(self) -> Literal["image", "clip"]:
-        return "clip" if self.clip else "image"
+    def kind(self) -> Kind:
+        return next(kind for kind in KINDS if getattr(self, kind))
 
     @property
     def example(self) -> Path:
-        example = self.clip or self.image
-        assert example is not None
-        return example
+        return getattr(self, self.kind)
+
+    @property
+    def spec(self) -> ExampleSpec:
+        return ExampleSpec(self.kind, self.example, self.descriptor, self.in_s, self.out_s)

@@ -3,10 +3,10 @@
 from collections import Counter
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 from stbfilter.config.names import MAX_NAME_LENGTH, tidy_name
 from stbfilter.errors import UsageError
+from stbfilter.media.kinds import Kind
 from stbfilter.net.playlist import UniqueNames
 
 MAX_FOLDER_ENTRIES = 100_000
@@ -16,9 +16,10 @@ _VIDEOS = ".avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ts .webm .w
 _PAPERS = ".csv .db .docx .html .ini .json .md .nfo .pdf .srt .tsv .txt .xlsx .xml .yaml .yml .zip"
 # Unknown endings are kept: a file that then fails to load is reported, one passed over is not.
 _OTHER_FILES = {"image": f"{_VIDEOS} {_PAPERS}".split(), "clip": f"{_PICTURES} {_PAPERS}".split()}
+_OTHER_FILES["sound"] = _OTHER_FILES["clip"]
 
 
-def example_files(path: Path, kind: Literal["image", "clip"]) -> dict[str, Path]:
+def example_files(path: Path, kind: Kind) -> dict[str, Path]:
     """The example at `path`, or those in that folder and below it, by filter name.
 
     The name is the file's stem. Files that share a stem are named by their path in the folder.

@@ -13,13 +13,14 @@ from typing import NamedTuple
 
 from stbfilter.config.engine import engine_filter
 from stbfilter.config.filters import FilterConfig
-from stbfilter.daemon import jobs
 from stbfilter.daemon.workers import WorkerDied, Workers
 from stbfilter.engine.cuts import CutPolicy, Padding
-from stbfilter.engine.examples import ClipDescriptor, ClipExample, PictureExample
+from stbfilter.engine.examples import ClipExample
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.errors import StbfilterError
-from stbfilter.media.examples import cached_clip, cached_picture
+from stbfilter.media.cache import ExampleCache
+from stbfilter.media.examples import Example, cached_example, kept_part, load_example, load_if_short
+from stbfilter.media.kinds import ExampleSpec
 from stbfilter.status import FilterStatus, Origin
 from stbfilter.storage.filter_use import BAD_EXAMPLE
 
@@ -31,24 +32,42 @@ WAITING = "not in use yet: its example is being analysed"
 _PUBLISH_S = 3
 _MAX_WORKERS = 4
 _PICTURE_LIMIT_S, _CLIP_LIMIT_S = 120, 4 * 3600
+_LARGE_BYTES = 256 << 20  # even finding such a file in the cache takes long, so a worker does it
 
 Wanted = Mapping[str, tuple[FilterConfig, Origin]]
 
 
-class _Key(NamedTuple):
-    path: Path
-    descriptor: ClipDescriptor | None
-    """None for a picture."""
+class _Stamp(NamedTuple):
+    """Changes when a file does."""
+
+    size_bytes: int = 0
+    inode: int = 0
+    changed_ns: int = 0
 
 
-class _Entry(NamedTuple):
-    stamp: tuple[int, ...]
-    """Changes when the file does."""
-    example: PictureExample | ClipExample | None
+class _Loaded(NamedTuple):
+    """What became of an example's file."""
+
+    stamp: _Stamp
+    example: Example | None
     error: str | None
+    is_long: bool = False
+
+
+class _DescribingLane(NamedTuple):
+    """Short and long examples each have workers of their own, so hours never hold up seconds."""
+
+    load: Callable[[ExampleSpec, Path], Example | None]
+    width: int
+    waiting: list[ExampleSpec]
+    """The next is the last."""
+    tasks: dict[asyncio.Task[None], ExampleSpec | None]
+    """With what each has in hand."""
 
 
 class Library:
+    """Keeps the filter set in step with the filters that are wanted and with their files."""
+
     def __init__(self, cache_dir: Path, workers: Workers, on_change: Callable[[], None]) -> None:
         self.filter_set = FilterSet()
         self.policy = CutPolicy()
@@ -58,8 +77,11 @@ class Library:
         self._cache_dir, self._workers, self._on_change = cache_dir, workers, on_change
         self._wanted: Wanted = {}
         self._max_length_s = self.policy.max_length_s
-        self._entries: dict[_Key, _Entry] = {}
-        self._described: dict[_Key, _Entry] = {}
+        self._entries: dict[ExampleSpec, _Loaded] = {}
+        self._described: dict[ExampleSpec, _Loaded] = {}
+        cores = min(len(os.sched_getaffinity(0)), _MAX_WORKERS)
+        self._short = _DescribingLane(load_if_short, cores, [], {})
+        self._long = _DescribingLane(load_example, max(cores // 2, 1), [], {})
         self._building = asyncio.Lock()
         self._has_work = asyncio.Event()
 
@@ -68,7 +90,8 @@ class Library:
     ) -> None:
         """Change to these filters. The files of `recheck` are read again if they have changed."""
         self._wanted, self._max_length_s = wanted, max_length_s
-        await self._rebuild(map(_key, recheck), retry=True)
+        await self._rebuild((config.spec for config in recheck), retry=True)
+        self._has_work.set()
 
     @property
     def causes(self) -> dict[str, str | None]:
@@ -81,57 +104,75 @@ class Library:
 
     async def serve(self) -> None:
         """Describe new examples, until cancelled."""
-        while True:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._has_work.wait(), RETRY_S)
-            if self._has_work.is_set():
-                await self._describe_waiting()
-            elif failed := {k: e.stamp for k, e in self._entries.items() if e.error}:
-                await self._rebuild_if_changed(failed)
-
-    async def _rebuild_if_changed(self, stamps: dict[_Key, tuple[int, ...]]) -> None:
-        if await asyncio.to_thread(any, (_stamp(key.path) != was for key, was in stamps.items())):
-            await self._rebuild(stamps)
-
-    async def _describe_waiting(self) -> None:
-        waiting = [(k, e.stamp) for k, e in self._entries.items() if e.error == WAITING]
-        waiting.sort(key=lambda pair: pair[0].descriptor is None)  # pictures are quick: pop first
-        log.info("analysing examples that are new: %d", len(waiting))
-        count = min(len(waiting), len(os.sched_getaffinity(0)), _MAX_WORKERS)
         async with asyncio.TaskGroup() as group:
-            tasks = {group.create_task(self._describe(waiting)) for _ in range(count)}
-            while tasks:
-                _, tasks = await asyncio.wait(tasks, timeout=_PUBLISH_S)
+            while True:
+                is_busy = not self.complete.is_set()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_PUBLISH_S if is_busy else RETRY_S):
+                        await self._has_work.wait()
+                self._has_work.clear()
                 if self._described:
                     await self._rebuild()
-        await self._rebuild()
+                    if self.complete.is_set():
+                        await asyncio.to_thread(ExampleCache(self._cache_dir).prune)
+                elif not is_busy:
+                    await self._retry_changed()
+                self._staff(self._short, group)
+                self._staff(self._long, group)
 
-    async def _describe(self, waiting: list[tuple[_Key, tuple[int, ...]]]) -> None:
+    async def _retry_changed(self) -> None:
+        stamps = {spec: entry.stamp for spec, entry in self._entries.items() if entry.error}
+        if await asyncio.to_thread(any, (_stamp(spec.path) != was for spec, was in stamps.items())):
+            await self._rebuild(stamps)
+
+    def _staff(self, lane: _DescribingLane, group: asyncio.TaskGroup) -> None:
+        """Bring a lane's queue and workers into line with what is waiting now."""
+        waiting = {
+            spec: (spec.kind != "image", entry.stamp.size_bytes)
+            for spec, entry in self._entries.items()
+            if entry.error == WAITING and entry.is_long == (lane is self._long)
+        }
+        for task, spec in list(lane.tasks.items()):
+            if task.done() or (spec and spec not in waiting):
+                task.cancel()
+                del lane.tasks[task]
+        taken = {*lane.tasks.values(), *self._described}
+        lane.waiting[:] = sorted(waiting.keys() - taken, key=waiting.__getitem__, reverse=True)
+        if lane.waiting and not lane.tasks:
+            log.info("analysing examples that are new: %d", len(lane.waiting))
+        for _ in range(min(len(lane.waiting), lane.width - len(lane.tasks))):
+            lane.tasks[group.create_task(self._describe(lane))] = None
+
+    async def _describe(self, lane: _DescribingLane) -> None:
         """One worker takes example after example. A failure may have harmed it, so that ends it."""
-        while waiting:
-            key, stamp = waiting.pop()
-            try:
-                async with self._workers.worker() as worker:
-                    while True:
-                        limit_s = _CLIP_LIMIT_S if key.descriptor else _PICTURE_LIMIT_S
-                        example = await worker.run(
-                            limit_s, jobs.load_example, *key, self._cache_dir
-                        )
-                        self._described[key] = _Entry(stamp, example, None)
-                        if not waiting:
-                            return
-                        key, stamp = waiting.pop()
-            except WorkerDied as error:
-                self._described[key] = _Entry(stamp, None, f"{key.path}: {error}; replace the file")
-            except StbfilterError as error:
-                self._described[key] = _Entry(stamp, None, str(error))
+        task = asyncio.current_task()
+        assert task is not None
+        async with contextlib.AsyncExitStack() as stack:
+            worker = None
+            while lane.waiting:
+                spec = lane.tasks[task] = lane.waiting.pop()
+                if (entry := self._entries.get(spec)) is None:
+                    continue
+                limit_s = _PICTURE_LIMIT_S if spec.kind == "image" else _CLIP_LIMIT_S
+                try:
+                    worker = worker or await stack.enter_async_context(self._workers.worker())
+                    example = await worker.run(limit_s, lane.load, spec, self._cache_dir)
+                    entry = _Loaded(entry.stamp, example, None if example else WAITING, not example)
+                except StbfilterError as error:
+                    has_died = isinstance(error, WorkerDied)
+                    cause = f"{spec.path}: {error}; replace the file" if has_died else str(error)
+                    entry, worker = _Loaded(entry.stamp, None, cause), None
+                    await stack.aclose()
+                self._described[spec] = entry
+            del lane.tasks[task]
+            self._has_work.set()
 
-    async def _rebuild(self, recheck: Iterable[_Key] = (), retry: bool = False) -> None:
+    async def _rebuild(self, recheck: Iterable[ExampleSpec] = (), retry: bool = False) -> None:
         async with self._building:
             described, self._described = self._described, {}
-            for key, entry in described.items():
-                if key in self._entries and self._entries[key].stamp == entry.stamp:
-                    self._entries[key] = entry
+            for spec, entry in described.items():
+                if spec in self._entries and self._entries[spec].stamp == entry.stamp:
+                    self._entries[spec] = entry
             before = self.statuses
             built = await asyncio.to_thread(self._build, self._wanted, recheck, retry)
             self._entries, self.statuses, self.filter_set, self.policy = built
@@ -140,28 +181,23 @@ class Library:
             if status.error not in (None, WAITING) and is_news:
                 log.error("the filter '%s' is not in use: %s", name, status.error)
         is_waiting = any(entry.error == WAITING for entry in self._entries.values())
-        (self._has_work.set if is_waiting else self._has_work.clear)()
         (self.complete.clear if is_waiting else self.complete.set)()
         self._on_change()
 
     def _build(
-        self, wanted: Wanted, recheck: Iterable[_Key], retry: bool
-    ) -> tuple[dict[_Key, _Entry], dict[str, FilterStatus], FilterSet, CutPolicy]:
+        self, wanted: Wanted, recheck: Iterable[ExampleSpec], retry: bool
+    ) -> tuple[dict[ExampleSpec, _Loaded], dict[str, FilterStatus], FilterSet, CutPolicy]:
         """Runs in a thread, and changes nothing that the event loop can see."""
         doubtful = set(recheck)
-        entries: dict[_Key, _Entry] = {}
+        entries: dict[ExampleSpec, _Loaded] = {}
         statuses, filters, paddings = {}, [], {}
         for name, (config, origin) in wanted.items():
             if not config.enabled:
                 statuses[name] = FilterStatus(config, origin)
                 continue
-            key = _key(config)
-            entry = entries.get(key) or self._entry(key, key in doubtful, retry)
-            entries[key] = entry
-            duration_s = (
-                entry.example.duration_s if isinstance(entry.example, ClipExample) else None
-            )
-            statuses[name] = FilterStatus(config, origin, entry.error, duration_s)
+            spec = config.spec
+            entry = entries[spec] = entries.get(spec) or self._entry(spec, spec in doubtful, retry)
+            statuses[name] = _status(config, origin, entry)
             if entry.example:
                 filters.append(engine_filter(config, entry.example))
                 if config.record:
@@ -169,34 +205,34 @@ class Library:
         policy = CutPolicy(paddings, self._max_length_s)
         return entries, statuses, self.filter_set.updated(filters), policy
 
-    def _entry(self, key: _Key, is_doubtful: bool, retry: bool) -> _Entry:
+    def _entry(self, spec: ExampleSpec, is_doubtful: bool, retry: bool) -> _Loaded:
         """An unchanged file keeps its example, so that its open events go on."""
-        known = self._entries.get(key)
+        known = self._entries.get(spec)
         if known and not is_doubtful:
             return known
-        stamp = _stamp(key.path)
-        if known and known.stamp == stamp and not (retry and known.error):
+        stamp = _stamp(spec.path)
+        if known and known.stamp == stamp and (not retry or known.error in (None, WAITING)):
             return known
-        example: PictureExample | ClipExample | None
         try:
-            if key.descriptor:
-                example = cached_clip(key.path, self._cache_dir, key.descriptor)
-            else:
-                example = cached_picture(key.path, self._cache_dir)
+            is_large = stamp.size_bytes > _LARGE_BYTES
+            example = None if is_large else cached_example(spec, self._cache_dir)
         except StbfilterError as error:
-            return _Entry(stamp, None, str(error))
+            return _Loaded(stamp, None, str(error))
         except OSError as error:
-            return _Entry(stamp, None, f"cannot read {key.path}: {error.strerror}")
-        return _Entry(stamp, example, None if example else WAITING)
+            return _Loaded(stamp, None, f"cannot read {spec.path}: {error.strerror}")
+        return _Loaded(stamp, example, None if example else WAITING)
 
 
-def _key(config: FilterConfig) -> _Key:
-    return _Key(config.example, config.descriptor if config.clip else None)
+def _status(config: FilterConfig, origin: Origin, entry: _Loaded) -> FilterStatus:
+    clip = entry.example
+    if not isinstance(clip, ClipExample):
+        return FilterStatus(config, origin, entry.error)
+    return FilterStatus(config, origin, None, clip.duration_s, kept_part(clip), len(clip.words) > 0)
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
+def _stamp(path: Path) -> _Stamp:
     try:
         status = path.stat()
     except (OSError, ValueError):
-        return ()
-    return status.st_ino, status.st_size, status.st_ctime_ns
+        return _Stamp()
+    return _Stamp(status.st_size, status.st_ino, status.st_ctime_ns)

@@ -1,9 +1,10 @@
-"""Example files, described once and cached by their content."""
+"""Example files of every kind, described once and cached by their content."""
 
 import hashlib
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import struct
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -13,46 +14,77 @@ from stbfilter.descriptors.catalog import DESCRIPTION, Picture
 from stbfilter.descriptors.describe import describe
 from stbfilter.descriptors.picture import Prepared
 from stbfilter.descriptors.views import layout_views
-from stbfilter.engine.examples import CLIP_FRAMES_PER_S, ClipDescriptor, ClipExample, PictureExample
+from stbfilter.engine.examples import ClipDescriptor, ClipExample, PictureExample
 from stbfilter.errors import StbfilterError
-from stbfilter.media.stills import read_still
-from stbfilter.media.video import open_regular, read_pictures
+from stbfilter.media.cache import ExampleCache
+from stbfilter.media.containers import moving_streams, open_media, open_regular
+from stbfilter.media.kinds import ExampleSpec, Kept, Kind
+from stbfilter.media.spots import Progress, read_spot, stated_length_s
+from stbfilter.media.stills import is_still, read_still
 
-MAX_CLIP_S = 4 * 3600
-MIN_CLIP_S = 1.0  # of pictures that are not flat
-REVISION = 3  # of what is cached; raise it whenever an example would be described differently
+REVISION = 4  # of what is cached; raise it whenever an example would be described differently
 
-_CHECK_BYTES = 16
+Example = PictureExample | ClipExample
+
+_SHORT_S = 300
+_SPOT_HEADER = struct.Struct("<d4I")  # in_s, the shape of the frames, the number of words
+
+
+def kind_of(path: Path) -> Kind:
+    """What a file is, by its content: an animated GIF is a clip, and music with a cover a sound."""
+    if is_still(path):
+        return "image"
+    try:
+        with open_media(path) as media:
+            if media.video and media.video.index in moving_streams(path):
+                return "clip"
+            return "sound" if media.audio else "image"
+    except StbfilterError as error:
+        raise StbfilterError(
+            str(error).replace("is not a video", "is not a picture, video")
+        ) from error
+
+
+def load_example(
+    spec: ExampleSpec, cache_dir: Path | None, advance: Progress | None = None
+) -> Example:
+    """Raises StbfilterError, with the reason, if the file will not do."""
+    cache, digest, codec = ExampleCache(cache_dir), _digest(spec), _CODECS[spec.kind]
+    data = cache.read(digest) or cache.write(digest, codec.describe(spec, advance))
+    return codec.unpack(spec, digest, data)
+
+
+def load_if_short(spec: ExampleSpec, cache_dir: Path | None) -> Example | None:
+    """None for a file that would take long to describe."""
+    if spec.kind != "image" and stated_length_s(spec) > _SHORT_S:
+        return None
+    return load_example(spec, cache_dir)
+
+
+def cached_example(spec: ExampleSpec, cache_dir: Path | None) -> Example | None:
+    digest = _digest(spec)
+    data = ExampleCache(cache_dir).read(digest)
+    return _CODECS[spec.kind].unpack(spec, digest, data) if data else None
+
+
+def kept_part(example: Example) -> Kept | None:
+    if isinstance(example, PictureExample):
+        return None
+    return Kept(example.in_s, round(example.in_s + example.duration_s, 3))
 
 
 def load_picture(path: Path, cache_dir: Path | None) -> PictureExample:
-    entry = _Entry(path, cache_dir, "picture")
-    return _picture(entry.read() or entry.write(_describe_picture(path)))
+    return cast(PictureExample, load_example(ExampleSpec("image", path), cache_dir))
 
 
 def load_clip(
     path: Path,
     cache_dir: Path | None,
     descriptor: ClipDescriptor = "layout",
-    advance: Callable[[float], None] | None = None,
+    advance: Progress | None = None,
 ) -> ClipExample:
-    """`advance` is told of each further second that is described."""
-    entry = _Entry(path, cache_dir, descriptor)
-    data = entry.read() or entry.write(_describe_clip(path, descriptor, advance))
-    return _clip(entry.digest, descriptor, data)
-
-
-def cached_picture(path: Path, cache_dir: Path | None) -> PictureExample | None:
-    data = _Entry(path, cache_dir, "picture").read()
-    return _picture(data) if data else None
-
-
-def cached_clip(
-    path: Path, cache_dir: Path | None, descriptor: ClipDescriptor = "layout"
-) -> ClipExample | None:
-    entry = _Entry(path, cache_dir, descriptor)
-    data = entry.read()
-    return _clip(entry.digest, descriptor, data) if data else None
+    spec = ExampleSpec("clip", path, descriptor)
+    return cast(ClipExample, load_example(spec, cache_dir, advance))
 
 
 def picture_views(picture: Picture) -> np.ndarray:
@@ -64,90 +96,58 @@ def picture_views(picture: Picture) -> np.ndarray:
     return views
 
 
-def clip_frames(
-    pictures: Iterable[tuple[float, Picture]], descriptor: ClipDescriptor
-) -> tuple[np.ndarray, np.ndarray]:
-    """The views of a clip's frame at each tick, and which are flat."""
-    frames: list[np.ndarray] = []
-    flat: list[bool] = []
-    for time_s, picture in pictures:
-        tick = round(time_s * CLIP_FRAMES_PER_S)
-        while 0 < len(frames) < tick:  # a slow frame rate: the last picture stays on the screen
-            frames.append(frames[-1])
-            flat.append(flat[-1])
-        if len(frames) <= tick:
-            prepared = Prepared(picture)
-            if descriptor == "layout":
-                frames.append(layout_views(picture, prepared))
-            else:
-                frames.append(markov.extract(prepared.rgb)[None])
-            flat.append(prepared.flat)
-    return np.array(frames), np.array(flat)
+def frame_views(picture: Picture, descriptor: ClipDescriptor) -> tuple[np.ndarray, bool]:
+    """The views of a clip's frame, and whether it is flat."""
+    prepared = Prepared(picture)
+    if descriptor == "layout":
+        return layout_views(picture, prepared), prepared.flat
+    return markov.extract(prepared.rgb)[None], prepared.flat
 
 
-def _describe_picture(path: Path) -> bytes:
-    views = picture_views(read_still(path))
+def _digest(spec: ExampleSpec) -> str:
+    with open_regular(spec.path) as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[call-overload]
+    return "-".join(
+        map(str, (content, spec.kind, spec.descriptor, spec.in_s, spec.out_s, REVISION))
+    )
+
+
+def _describe_picture(spec: ExampleSpec, _advance: Progress | None) -> bytes:
+    views = picture_views(read_still(spec.path))
     if views["flat"][0]:
-        raise blank_error(path)
+        raise blank_error(spec.path)
     return views.tobytes()
 
 
-def _describe_clip(
-    path: Path, descriptor: ClipDescriptor, advance: Callable[[float], None] | None
-) -> bytes:
-    def pictures() -> Iterable[tuple[float, Picture]]:
-        for time_s, picture in read_pictures(path, CLIP_FRAMES_PER_S):
-            if time_s > MAX_CLIP_S:
-                raise StbfilterError(f"{path} runs for over {MAX_CLIP_S // 3600} h; split it")
-            if advance:
-                advance(1 / CLIP_FRAMES_PER_S)
-            yield time_s, picture
-
-    frames, flat = clip_frames(pictures(), descriptor)
-    if flat.all():
-        raise blank_error(path)
-    if (~flat).sum() < MIN_CLIP_S * CLIP_FRAMES_PER_S:
-        raise StbfilterError(
-            f"{path} has less than {MIN_CLIP_S:g} s of pictures with detail, too little for a "
-            "clip; choose a longer one, or use a picture filter"
-        )
-    return np.array(frames.shape, "<u4").tobytes() + frames.tobytes() + flat.tobytes()
+def _unpack_picture(spec: ExampleSpec, _digest: str, data: bytes) -> PictureExample:
+    return PictureExample(np.frombuffer(bytearray(data), DESCRIPTION), str(spec.path.absolute()))
 
 
-def _picture(data: bytes) -> PictureExample:
-    return PictureExample(np.frombuffer(bytearray(data), DESCRIPTION))
+def _describe_spot(spec: ExampleSpec, advance: Progress | None) -> bytes:
+    spot = read_spot(spec, lambda picture: frame_views(picture, spec.descriptor), advance)
+    no_frames = np.zeros((0, 1, DESCRIPTION[spec.descriptor].itemsize), np.uint8)
+    frames = np.array(spot.frames) if spot.frames else no_frames
+    header = _SPOT_HEADER.pack(spot.kept.start_s, *frames.shape, len(spot.words))
+    return b"".join([header, spot.words.tobytes(), frames.tobytes(), spot.flat.tobytes()])
 
 
-def _clip(digest: str, descriptor: ClipDescriptor, data: bytes) -> ClipExample:
-    shape = np.frombuffer(data, "<u4", 3)
-    frames, flat = np.split(np.frombuffer(bytearray(data), np.uint8, offset=12), [shape.prod()])
-    return ClipExample(digest, descriptor, frames.reshape(shape), flat.view(bool))
+def _unpack_spot(spec: ExampleSpec, digest: str, data: bytes) -> ClipExample:
+    in_s, *shape, word_count = _SPOT_HEADER.unpack_from(data)
+    body = np.frombuffer(bytearray(data), np.uint8, offset=_SPOT_HEADER.size)
+    words, frames, flat = np.split(body, np.cumsum([4 * word_count, np.prod(shape)]))
+    arrays = frames.reshape(shape), flat.view(bool), words.view(np.uint32)
+    return ClipExample(digest, spec.descriptor, *arrays, str(spec.path.absolute()), in_s)
 
 
-class _Entry:
-    """One example's file in the cache. The cache only saves time, so its faults are not errors."""
+class _ExampleCodec(NamedTuple):
+    """How one kind of example becomes the bytes that are cached, and is made from them."""
 
-    def __init__(self, example: Path, cache_dir: Path | None, kind: str) -> None:
-        with open_regular(example) as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[call-overload]
-        self.digest = f"{content}-{kind}-{REVISION}"
-        self._path = Path(cache_dir, "examples", self.digest) if cache_dir else None
-
-    def read(self) -> bytes | None:
-        with suppress(OSError):
-            stored = self._path.read_bytes() if self._path else b""
-            data = stored[_CHECK_BYTES:]
-            return data if stored[:_CHECK_BYTES] == _check(data) else None
-        return None
-
-    def write(self, data: bytes) -> bytes:
-        if self._path:
-            with suppress(OSError):
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                self._path.write_bytes(_check(data) + data)
-        return data
+    describe: Callable[[ExampleSpec, Progress | None], bytes]
+    unpack: Callable[[ExampleSpec, str, bytes], Example]
 
 
-def _check(data: bytes) -> bytes:
-    """A file that a crash or a second writer left incomplete fails this, and is made again."""
-    return hashlib.sha256(data).digest()[:_CHECK_BYTES]
+_CODECS: dict[Kind, _ExampleCodec] = {
+    "image": _ExampleCodec(_describe_picture, _unpack_picture),
+    "clip": _ExampleCodec(_describe_spot, _unpack_spot),
+    "sound": _ExampleCodec(_describe_spot, _unpack_spot),
+}

@@ -2,46 +2,105 @@
 
 import io
 import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pillow_heif
 from av import VideoFrame
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, ImageSequence, UnidentifiedImageError
 
+from stbfilter.descriptors.blank import looks_blank
 from stbfilter.descriptors.catalog import Picture
 from stbfilter.errors import StbfilterError
+from stbfilter.media.containers import moving_streams, open_regular
 from stbfilter.media.frames import Converter
-from stbfilter.media.video import open_regular
+from stbfilter.media.video import read_pictures
 
 MAX_STILL_PIXELS = 120_000_000
 # Pillow knows more formats, but hands some of them to outside programs.
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "TIFF", "JPEG2000", "PPM", "TGA")
+FORMATS: tuple[str, ...] = (
+    "JPEG",
+    "PNG",
+    "WEBP",
+    "AVIF",
+    "HEIF",
+    "GIF",
+    "BMP",
+    "TIFF",
+    "JPEG2000",
+    "PPM",
+    "PSD",
+)
+FORMATS += ("ICO", "PCX", "QOI", "SGI", "DDS", "SUN", "TGA")  # TGA has no signature, so it is last
 
 _WORKING_SIDE = 1280  # larger pictures are first reduced by a whole factor, to no less than this
 _NEARLY_BLACK = 40
+_ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")  # in other formats, further frames are layers or pages
+_MAX_FRAMES = 300  # of an animation
 
 pillow_heif.register_heif_opener()
 
 
 def read_still(path: Path | str) -> Picture:
+    """Of an animation, the picture with detail that is shown longest."""
+    try:
+        with _opened(path) as image:
+            if not _is_animation(image):
+                return _picture(image)
+            return _longest_shown(
+                (frame.info.get("duration", 0), _picture(frame.copy()))
+                for frame in islice(ImageSequence.Iterator(image), _MAX_FRAMES)
+            )
+    except UnidentifiedImageError:
+        return _decoded_still(path)
+
+
+def is_still(path: Path | str) -> bool:
+    """Whether the file is a picture in a format of Pillow's, and not a clip's worth of them."""
+    try:
+        with _opened(path) as image:
+            # FFmpeg's libraries, which read clips, know no animated WebP.
+            return not _is_animation(image) or image.format == "WEBP"
+    except UnidentifiedImageError:
+        return False
+
+
+@contextmanager
+def _opened(path: Path | str) -> Iterator[Image.Image]:
     with open_regular(path) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about odd EXIF data, and sizes that we judge ourselves
         try:
             with Image.open(file, formats=FORMATS) as image:
                 if image.width * image.height > MAX_STILL_PIXELS:
                     raise Image.DecompressionBombError
-                return _picture(image)
+                yield image
         except Image.DecompressionBombError as error:
             raise StbfilterError(
                 f"{path} has over {MAX_STILL_PIXELS // 10**6} megapixels; scale it down"
             ) from error
-        except UnidentifiedImageError as error:
-            raise StbfilterError(
-                f"{path} is not a picture in a known format; save it as JPEG or PNG"
-            ) from error
+        except UnidentifiedImageError:
+            raise
         except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
             raise StbfilterError(f"{path} is damaged ({error}); save it again") from error
+
+
+def _is_animation(image: Image.Image) -> bool:
+    return image.format in _ANIMATED and getattr(image, "is_animated", False)
+
+
+def _longest_shown(frames: Iterable[tuple[float, Picture]]) -> Picture:
+    return max(frames, key=lambda frame: (not looks_blank(frame[1]), frame[0]))[1]
+
+
+def _decoded_still(path: Path | str) -> Picture:
+    """In a format that only FFmpeg's libraries read, such as DPX or OpenEXR."""
+    with suppress(StbfilterError):
+        if not moving_streams(path):
+            return next(read_pictures(path, 1))[1]
+    raise StbfilterError(f"{path} is not a picture in a known format; save it as JPEG or PNG")
 
 
 def _picture(image: Image.Image) -> Picture:

@@ -1,33 +1,34 @@
-"""Pictures from a video file of any kind that FFmpeg's libraries read."""
+"""A file's decoded pictures and sound, on one timeline."""
 
-import os
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Stream
 from av.video.stream import VideoStream
 
 from stbfilter.descriptors.catalog import Picture
 from stbfilter.errors import StbfilterError
+from stbfilter.media.containers import MediaFile, open_media, open_regular, packets  # noqa: F401
 from stbfilter.media.decoding import Decoder
-from stbfilter.media.frames import DECODER_OPTIONS, MAX_FRAME_PIXELS, Converter
+from stbfilter.media.frames import Converter
+from stbfilter.ts.clock import PTS_HZ, PTS_WRAP, Timeline
 
 MAX_DURATION_S = 7 * 24 * 3600
 
-_MAX_STEP_S = 10  # in a broadcast format, a longer step between pictures is a jump of the clock
-_MAX_READ_ERRORS = 100  # in a row
-_TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg draws text files as video
-# No protocol has this name, so a playlist or a reference inside a file can open nothing.
-_NO_OTHER_INPUT = {"protocol_whitelist": "none"}
+_MAX_EARLY_S = 0.05  # a frame may stand for a tick this long before it is shown
+_MAX_SKEW_S = 10  # sound that is farther from the pictures is on the other side of a jump
+_MAX_EARLY_SOUNDS = 1000  # frames that are kept while the first picture is awaited
 
 
 class VideoInfo(NamedTuple):
+    """What a file says of its main video."""
+
     duration_s: float | None
-    """As the file states it, which a damaged file may do wrongly."""
     width: int
     height: int
     frame_rate_hz: float | None
@@ -35,153 +36,175 @@ class VideoInfo(NamedTuple):
     container: str
 
 
-class _Timed(NamedTuple):
+class Shown(NamedTuple):
+    """A frame, and when it is on the screen."""
+
     time_s: float
+    end_s: float
     frame: av.VideoFrame
     pixel_aspect: av.AVRational
 
 
-def open_regular(path: Path | str) -> BinaryIO:
-    """Open a file under no name, so that only its content says what it is."""
-    try:
-        if not Path(path).is_file():
-            Path(path).stat()
-            raise StbfilterError(f"{path} is not a file; name a video or picture file")
-        return os.fdopen(os.open(path, os.O_RDONLY), "rb")
-    except OSError as error:
-        raise StbfilterError(f"cannot read {path}: {error.strerror}") from error
+class Heard(NamedTuple):
+    """A frame of sound, and when it begins."""
+
+    time_s: float
+    frame: av.AudioFrame
 
 
 @contextmanager
 def open_video(path: Path | str) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """A file and its main video stream. The file cannot lead to any other file or address."""
-    with open_regular(path) as file:
-        try:
-            container = av.open(
-                file, "r", options=DECODER_OPTIONS, container_options=_NO_OTHER_INPUT
-            )
-        except (av.FFmpegError, OSError) as error:
-            raise StbfilterError(
-                f"{path} is not a video, or its header is missing or damaged; check that it plays"
-            ) from error
-        with container:
-            yield container, _main_stream(container, path)
+    with open_media(path) as media:
+        yield media.container, video_of(media, path)
+
+
+def video_of(media: MediaFile, path: Path | str) -> VideoStream:
+    if media.video is None:
+        raise StbfilterError(f"{path} holds no video, only sound; use it as a sound")
+    return media.video
 
 
 def probe(path: Path | str) -> VideoInfo:
-    with open_video(path) as (container, stream):
-        duration_s = None
-        if stream.duration and stream.time_base:
-            duration_s = float(stream.duration * stream.time_base)
-        elif container.duration:
-            duration_s = container.duration / av.time_base
+    with open_media(path) as media:
+        stream = video_of(media, path)
         rate_hz = float(stream.guessed_rate) if stream.guessed_rate else None
-        codec = stream.codec_context
+        names = stream.codec_context.name, media.container.format.name
         return VideoInfo(
-            duration_s, codec.width, codec.height, rate_hz, codec.name, container.format.name
+            media.duration_s,
+            stream.codec_context.width,
+            stream.codec_context.height,
+            rate_hz,
+            *names,
         )
 
 
 def read_pictures(path: Path | str, rate_hz: float) -> Iterator[tuple[float, Picture]]:
-    """The frame nearest each tick, once, with its own time counted from the first picture."""
+    """The picture at each tick, with its time counted from the first picture."""
     converter = Converter()
     found = False
-    with open_video(path) as (container, stream):
-        for time_s, frame, pixel_aspect in _nearest(_timed_frames(container, stream), rate_hz):
-            if time_s > MAX_DURATION_S:
-                raise StbfilterError(f"{path} runs for over {MAX_DURATION_S // 3600} h; split it")
-            try:
-                picture = converter.picture(frame, pixel_aspect)
-            except av.FFmpegError:
-                continue  # a damaged header can state a size or format that nothing scales
-            found = True
-            yield time_s, picture
+    with open_media(path) as media:
+        for each in play(MediaFile(media.container, video_of(media, path), None), path, rate_hz):
+            # A damaged header can state a size or format that nothing scales.
+            with suppress(av.FFmpegError):
+                if isinstance(each, Shown):
+                    yield each.time_s, converter.picture(each.frame, each.pixel_aspect)
+                    found = True
     if not found:
-        raise StbfilterError(
-            f"{path} has no picture that can be decoded; it may be scrambled, damaged, cut short "
-            "or larger than 8K"
-        )
+        raise undecodable_error(path)
+
+
+def undecodable_error(path: Path | str) -> StbfilterError:
+    return StbfilterError(
+        f"{path} has no picture that can be decoded; it may be scrambled, damaged, cut short "
+        "or larger than 8K"
+    )
 
 
 def clock_may_jump(container: InputContainer) -> bool:
-    return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
+    return MediaFile(container, None, None).clock_may_jump
 
 
-def _main_stream(container: InputContainer, path: Path | str) -> VideoStream:
-    streams = [
-        stream
-        for stream in container.streams.video
-        if stream.codec_context is not None
-        and stream.codec_context.name not in _TEXT_CODECS
-        and not stream.disposition & Disposition.attached_pic
-    ]
-    if not streams:
-        raise StbfilterError(f"{path} holds no video in a known format; check that it plays")
-    stream = max(streams, key=lambda each: each.codec_context.width * each.codec_context.height)
-    width, height = stream.codec_context.width, stream.codec_context.height
-    if width * height > MAX_FRAME_PIXELS:
-        raise StbfilterError(f"{path} is {width}x{height}, which is larger than 8K; scale it down")
-    return stream
+def play(media: MediaFile, path: Path | str, rate_hz: float) -> Iterator[Shown | Heard]:
+    """All the sound, and the frame that is shown at each tick.
 
-
-def _nearest(frames: Iterator[_Timed], rate_hz: float) -> Iterator[_Timed]:
-    """A frame is the nearest to every tick between the midpoints with its two neighbours."""
-    held = next(frames, None)
-    if held is None:
-        return
+    A frame comes with its own time, or with the tick's once it has been held for long.
+    """
     tick = 0
-    for following in frames:
-        midpoint = (held.time_s + following.time_s) / 2 * rate_hz + 1e-6  # ties go to the earlier
-        if tick <= midpoint:
-            yield held
-            tick = int(midpoint) + 1
-        held = following
-    if tick <= held.time_s * rate_hz + 1e-6:
-        yield held
+    for each in timed_frames(media, path):
+        if isinstance(each, Heard):
+            yield each
+            continue
+        early_s = min((each.end_s - each.time_s) / 2, _MAX_EARLY_S)
+        while tick <= (each.end_s - early_s) * rate_hz + 1e-6:  # ties go to the earlier frame
+            is_near = tick / rate_hz - each.time_s <= _MAX_EARLY_S + 1e-6
+            yield each if is_near else each._replace(time_s=tick / rate_hz)
+            tick += 1
 
 
-def _timed_frames(container: InputContainer, stream: VideoStream) -> Iterator[_Timed]:
-    """Frames on a timeline that starts at 0 and runs on through wraps and jumps."""
-    decoder = stream.codec_context
+def timed_frames(media: MediaFile, path: Path | str) -> Iterator[Shown | Heard]:
+    """Every frame, timed from the first picture, or from the first sound if there is no video."""
+    held: Shown | None = None
+    for each in _stamped_frames(media):
+        if each.time_s > MAX_DURATION_S:
+            raise StbfilterError(f"{path} runs for over {MAX_DURATION_S // 3600} h; split it")
+        if isinstance(each, Heard):
+            yield each
+        elif held is None or each.time_s > held.time_s:
+            if held:
+                yield held._replace(end_s=each.time_s)
+            held = each
+    if held:
+        yield held._replace(end_s=min(held.end_s, MAX_DURATION_S))
+
+
+class FileClock:
+    """Times one stream's stamps by the rule that broadcasts follow."""
+
+    def __init__(self, media: MediaFile, stream: Stream) -> None:
+        self._timeline = Timeline()
+        self._unit_s = float(stream.time_base or 0)
+        self._period_s = 1 / float(getattr(stream, "guessed_rate", None) or 25)
+        # Outside broadcast formats a long step is a frame that is held, and no jump.
+        self._held_ticks = 0 if media.clock_may_jump else PTS_WRAP
+        self._stamp_s = -self._period_s
+        self.shift_s = 0.0
+        """What turns a stamp of any stream into a time, as of the last frame."""
+
+    def time_s(self, stamp: int | None) -> float:
+        """Of the next frame in order of display."""
+        self._stamp_s = self._stamp_s + self._period_s if stamp is None else stamp * self._unit_s
+        pts = round(self._stamp_s * PTS_HZ) % PTS_WRAP
+        time_s = self._timeline.advance(pts, pts, clock_run=self._held_ticks)
+        self.shift_s = time_s - self._stamp_s
+        return time_s
+
+
+def _stamped_frames(media: MediaFile) -> Iterator[Shown | Heard]:
+    video, audio = media.video, media.audio
+    lead = video or audio
+    assert lead is not None
+    clock = FileClock(media, lead)
+    stamped_in_decoding_order = media.container.format.name == "avi"
     # The container's pixel shape overrides the codec's, which may change along a broadcast.
-    stated = stream.sample_aspect_ratio
-    override = stated if stated != decoder.sample_aspect_ratio else None
-    may_jump = clock_may_jump(container)
-    stamped_in_decoding_order = container.format.name == "avi"
-    unit_s = float(stream.time_base or 0)
-    period_s = 1 / float(stream.guessed_rate or 25)
-    time_s, offset_s = -period_s, None
-    for frame in _frames(container, stream):
-        stamp = frame.dts if stamped_in_decoding_order else frame.pts
-        step_s = period_s
-        if stamp is not None:
-            stated_s = -1 if offset_s is None else stamp * unit_s + offset_s - time_s
-            if stated_s > 0 and (stated_s <= _MAX_STEP_S or not may_jump):
-                step_s = stated_s
-            elif stated_s > -0.5 and stated_s <= 0:
-                continue  # stamps out of order: the timeline is already past this frame
-            else:
-                offset_s = time_s + step_s - stamp * unit_s
-        time_s += step_s
-        yield _Timed(time_s, frame, override or decoder.sample_aspect_ratio)
+    stated = video.sample_aspect_ratio if video else None
+    override = stated if video and stated != video.codec_context.sample_aspect_ratio else None
+    sounds: deque[av.AudioFrame] = deque(maxlen=_MAX_EARLY_SOUNDS)
+    last: Shown | None = None
+    sound_s = 0.0  # where the sound has got to
+    for frame in _frames(media):
+        if isinstance(frame, av.AudioFrame):
+            sounds.append(frame)
+        elif video:
+            time_s = clock.time_s(frame.dts if stamped_in_decoding_order else frame.pts)
+            if last and last.time_s < time_s:  # or else its stamp was damaged
+                yield last
+            end_s = time_s + (frame.duration or 0) * float(video.time_base or 0)
+            last = Shown(time_s, end_s, frame, override or video.codec_context.sample_aspect_ratio)
+        while audio and sounds and (last or not video):
+            sound = sounds.popleft()
+            if sound.pts is not None and last:
+                at_s = sound.pts * float(audio.time_base or 0) + clock.shift_s
+                is_astray = media.clock_may_jump and abs(at_s - last.time_s) > _MAX_SKEW_S
+                sound_s = sound_s if is_astray else at_s
+            elif sound.pts is not None:
+                sound_s = clock.time_s(sound.pts)
+            yield Heard(sound_s, sound)
+            sound_s += sound.samples / (sound.sample_rate or 1)
+    if last:
+        yield last
 
 
-def _frames(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame]:
-    stream.codec_context.thread_type = "AUTO"
-    decoder = Decoder(stream.codec_context)
-    for packet in _packets(container, stream):
-        yield from decoder.decode(packet)
-    yield from decoder.decode(None)
-
-
-def _packets(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
-    errors = 0
-    while errors < _MAX_READ_ERRORS:
-        try:
-            for packet in container.demux(stream):
-                if packet.size:  # an empty one would end decoding
-                    errors = 0
-                    yield packet
-            return
-        except (av.FFmpegError, IndexError):  # IndexError: a stream that appears in mid-file
-            errors += 1
+def _frames(media: MediaFile) -> Iterator[av.VideoFrame | av.AudioFrame]:
+    video, audio = media.video, media.audio
+    decoder = None
+    if video:
+        video.codec_context.thread_type = "AUTO"
+        decoder = Decoder(video.codec_context)
+    for packet in packets(media.container, [stream for stream in (video, audio) if stream]):
+        if decoder and packet.stream is video:
+            yield from decoder.decode(packet)
+        elif audio:
+            with suppress(av.FFmpegError):
+                yield from audio.codec_context.decode(packet)
+    if decoder:
+        yield from decoder.decode(None)

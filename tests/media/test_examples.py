@@ -2,8 +2,17 @@ import numpy as np
 import pytest
 
 from stbfilter.errors import StbfilterError
-from stbfilter.media.examples import cached_clip, cached_picture, load_clip, load_picture
+from stbfilter.media.examples import cached_example, load_clip, load_picture
+from stbfilter.media.kinds import ExampleSpec
 from tests.support.footage import BLACK, still, video
+
+
+def cached_picture(path, cache):
+    return cached_example(ExampleSpec("image", path), cache)
+
+
+def cached_clip(path, cache):
+    return cached_example(ExampleSpec("clip", path), cache)
 
 
 def test_an_example_is_cached_by_its_content(tmp_path):

@@ -107,9 +107,12 @@ def test_the_frame_nearest_each_tick_comes_with_its_own_time(tmp_path, suffix):
     assert probe(path).duration_s == pytest.approx(1, abs=0.1)
 
 
-def test_a_slow_video_gives_each_frame_once(tmp_path):
+def test_a_slow_video_holds_each_frame_for_as_long_as_it_is_shown(tmp_path):
     path = footage.video(tmp_path / "a.mp4", [(3, 60)], fps=Fraction(1, 20))
-    assert times(path) == [0, 20, 40]
+    pictures = dict(read_pictures(path, 1))
+    assert list(pictures) == list(range(60))
+    assert difference(pictures[19], footage.picture(3, 0)) < 5
+    assert difference(pictures[20], footage.picture(3, 20)) < 5
 
 
 def test_time_runs_on_through_wraps_and_jumps(tmp_path):
