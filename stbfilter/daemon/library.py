@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from stbfilter.config.engine import engine_filter
 from stbfilter.config.filters import FilterConfig
-from stbfilter.daemon.workers import WorkerDied, Workers
+from stbfilter.daemon.workers import Worker, WorkerDied, Workers
 from stbfilter.engine.cuts import CutPolicy, Padding
 from stbfilter.engine.examples import ClipExample
 from stbfilter.engine.filterset import FilterSet
@@ -148,7 +148,7 @@ class Library:
         task = asyncio.current_task()
         assert task is not None
         async with contextlib.AsyncExitStack() as stack:
-            worker = None
+            worker: Worker | None = None
             while lane.waiting:
                 spec = lane.tasks[task] = lane.waiting.pop()
                 if (entry := self._entries.get(spec)) is None:

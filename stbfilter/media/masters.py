@@ -56,6 +56,7 @@ def spot_start(sight: np.ndarray, sound: np.ndarray) -> int:
     heard = programme_sound(sound)
     lined_up = _audible(sound) & ~heard
     first_sound = int(heard.argmax()) if heard.any() else len(sight)
+    has_sound = bool(heard.any())
     start, follows_bars = 0, False
     for begin, end in _pieces(sight):
         piece, is_next = sight[begin:end], begin == start
@@ -63,7 +64,7 @@ def spot_start(sight: np.ndarray, sound: np.ndarray) -> int:
             end = max(min(end, first_sound), begin)
             is_leader = end - begin >= _GAP or (is_next and start > 0)
             # Without sound or a clock, a still and black are a leader only if something follows.
-            is_leader &= is_next or heard.any() or not _is_plate(sight[end:])
+            is_leader &= is_next or has_sound or not _is_plate(sight[end:])
         elif end > first_sound + _SOUND_LEAD or end == len(sight):
             break
         elif piece["bars"][0]:
@@ -72,13 +73,13 @@ def spot_start(sight: np.ndarray, sound: np.ndarray) -> int:
             break
         else:
             is_graphic = np.median(piece["plain"]) > _GRAPHIC
-            is_leader = (
-                (heard.any() and (lined_up[begin + 2 : end].any() or len(piece) >= _SILENT_SLATE))
+            is_leader = bool(
+                (has_sound and (lined_up[begin + 2 : end].any() or len(piece) >= _SILENT_SLATE))
                 or (is_graphic and _counts_seconds(piece))
-                or (is_graphic and follows_bars and len(piece) >= _USUAL_CARD and not heard.any())
-                or (follows_bars and heard.any())
+                or (is_graphic and follows_bars and len(piece) >= _USUAL_CARD and not has_sound)
+                or (follows_bars and has_sound)
             )
-            if not (is_leader or is_graphic or follows_bars or heard.any() or len(piece) == 1):
+            if not (is_leader or is_graphic or follows_bars or has_sound or len(piece) == 1):
                 break
         if is_leader:
             start = end

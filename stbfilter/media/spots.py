@@ -85,7 +85,7 @@ def stated_length_s(spec: ExampleSpec) -> float:
 def _stated_length_s(spec: ExampleSpec, media: MediaFile) -> float:
     end_s = min(media.duration_s or 0, math.inf if spec.out_s is None else spec.out_s)
     # A jump of the clock makes a short file state a great length.
-    if not media.clock_may_jump or media.container.size > end_s * _LEAST_BYTES_PER_S:
+    if not media.clock_may_jump or spec.path.stat().st_size > end_s * _LEAST_BYTES_PER_S:
         _refuse_if_long(spec, end_s)
     return end_s
 

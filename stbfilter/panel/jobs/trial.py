@@ -8,7 +8,7 @@ from stbfilter.config.filters import FilterConfig
 from stbfilter.engine.airing import Airing
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.errors import StbfilterError
-from stbfilter.media.examples import load_clip, load_picture
+from stbfilter.media.examples import load_example
 from stbfilter.scan.source import scan_source
 
 MAX_TRIAL_S = 240
@@ -21,10 +21,6 @@ def run_trial(config: FilterConfig, recording: Path, cache_dir: Path) -> list[Ai
         if time.monotonic() > deadline_s:
             raise StbfilterError("the recording is too long to try here; use `stbfilter scan`")
 
-    example = (
-        load_clip(config.example, cache_dir, config.descriptor)
-        if config.clip
-        else load_picture(config.example, cache_dir)
-    )
+    example = load_example(config.spec, cache_dir)
     filters = FilterSet([engine_filter(config, example)])
     return [hit.airing for hit in scan_source(recording, filters, advance=keep_time)]
