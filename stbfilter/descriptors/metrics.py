@@ -1,13 +1,8 @@
 """The descriptors whose distances are metrics, which pivots and filters are built on."""
 
-from stbfilter.descriptors.catalog import LAYOUT_NORM
+from stbfilter.descriptors.catalog import CATALOG
 
-UNITS = {
-    "layout": LAYOUT_NORM,
-    "scalable_color": 1,
-    "color_structure": 255,
-    "edge_histogram": 16_000_000,
-}
+UNITS = {each.name: each.unit for each in CATALOG if each.unit}
 """The integer distance that stands for a distance of 1 in the units of Falchi's paper."""
 
 METRICS = tuple(UNITS)

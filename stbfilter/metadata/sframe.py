@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from stbfilter.descriptors.catalog import DESCRIPTION
-from stbfilter.descriptors.metrics import METRIC_COUNT, METRICS
+from stbfilter.descriptors.catalog import CATALOG, DESCRIPTION
+from stbfilter.descriptors.metrics import METRIC_COUNT
 
-DESCRIPTORS = (*METRICS, "markov")
-PRESENT = {name: 1 << position for position, name in enumerate(DESCRIPTORS)}
+PRESENT = {each.name: 1 << position for position, each in enumerate(CATALOG)}
 """The bit of each descriptor in an S-frame's `present`."""
-ALL_PRESENT = sum(PRESENT.values())
-PRESENT["sound"] = 1 << len(DESCRIPTORS)
+ALL_PRESENT = sum(PRESENT.values()) - PRESENT["sound"]
+"""The bits of all that describe the picture."""
 
 THRESHOLDS = {"layout": 0.4, "scalable_color": 150, "color_structure": 2, "edge_histogram": 6}
 """s_i, in the paper's units: a frame farther than this from the last pivot is the next one."""

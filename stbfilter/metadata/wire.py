@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stbfilter.descriptors.catalog import CATALOG, DESCRIPTION
 from stbfilter.descriptors.metrics import METRIC_COUNT
-from stbfilter.descriptors.scalable_color import LIMIT
 from stbfilter.jit import as_int, borrowing_kernel, inlined
-from stbfilter.metadata.sframe import DESCRIPTORS, MAX_PIVOTS
+from stbfilter.metadata.sframe import MAX_PIVOTS, PRESENT
 from stbfilter.metadata.sframe import SFRAME as SFRAME
 
 KEY = bytes.fromhex("060e2b34 01010101 0f535442 46010000")
@@ -21,34 +21,48 @@ MAX_ITEM_BYTES = 4 * 184 - 14
 _FLAT = 0x01
 _HEADER = struct.Struct(">BBI")  # version, flags, sequence
 _HEADER_BYTES, _KEY_BYTES, _CRC_BYTES = _HEADER.size, len(KEY), 4
-_DESCRIPTOR_TAG, _PIVOTS_TAG = 0x01, 0x11  # the first of each kind, in the order of DESCRIPTORS
+_PIVOTS_TAG = 0x10  # plus the tag of their descriptor
 _NAME_BYTES, _DISTANCE_BYTES = 6, 4
 _PIVOT_BYTES = _NAME_BYTES + _DISTANCE_BYTES
 
-_COLOR_BITS = np.array([int(limit).bit_length() + 1 for limit in LIMIT])
-_BITS = (np.full(128, 8), _COLOR_BITS, np.full(64, 8), np.full(80, 3), np.full(288, 6))
-_FIELD_BYTES = np.array([(bits.sum() + 7) // 8 for bits in _BITS])
-_BITS_SENT = [np.arange(16) >= 16 - bits[:, None] for bits in _BITS]
+
+def _offset(record: np.dtype, name: str) -> int:
+    return (record.fields or {})[name][1]
+
+
+# The catalog as arrays, which kernels can read. Each has an entry or a row for each descriptor.
+_TAGS = np.array([each.tag for each in CATALOG])
+_COUNTS = np.array([len(each.bits) for each in CATALOG])
+_BITS = np.array([np.pad(each.bits, (0, _COUNTS.max() - len(each.bits))) for each in CATALOG])
+_FIELD_BYTES = (_BITS.sum(1) + 7) // 8
+_IS_SIGNED = np.array([np.issubdtype(each.dtype, np.signedinteger) for each in CATALOG])
+_VALUE_BYTES = np.array([DESCRIPTION[each.name].base.itemsize for each in CATALOG])
+_OFFSETS = np.array(
+    [_offset(SFRAME, "description") + _offset(DESCRIPTION, d.name) for d in CATALOG]
+)
+_BITS_SENT = {each.name: np.arange(32, 0, -1) <= np.array(each.bits)[:, None] for each in CATALOG}
+
 _FRAME, _HEARTBEAT, _CORRUPT, _UNSUPPORTED = range(4)
 
 
 class Decoded(NamedTuple):
+    """The S-frames among some items, and a count of each other kind."""
+
     frames: np.ndarray
     heartbeats: int
     corrupt: int
     unsupported: int
-    """Sound items of another version."""
+    """Undamaged items of another version."""
 
 
 def encode(frame: np.void) -> bytes:
     """The item for one SFRAME record."""
     description = frame["description"]
     fields = [_HEADER.pack(VERSION, _FLAT if description["flat"] else 0, frame["sequence"])]
-    for position, name in enumerate(DESCRIPTORS):
-        if frame["present"] >> position & 1:
-            bits = np.unpackbits(description[name].astype(">i2").view(np.uint8)).reshape(-1, 16)
-            packed = np.packbits(bits[_BITS_SENT[position]]).tobytes()
-            fields.append(_field(_DESCRIPTOR_TAG + position, packed))
+    for name, _, tag, *_ in CATALOG:
+        if frame["present"] & PRESENT[name]:
+            bits = np.unpackbits(description[name].astype(">u4").view(np.uint8)).reshape(-1, 32)
+            fields.append(_field(tag, np.packbits(bits[_BITS_SENT[name]]).tobytes()))
     for metric, count in enumerate(frame["pivot_count"].tolist()):
         names, distances = frame["pivot_name"][metric], frame["pivot_distance"][metric]
         entries = b"".join(
@@ -56,7 +70,7 @@ def encode(frame: np.void) -> bytes:
             for k in range(min(count, MAX_PIVOTS))
         )
         if entries:
-            fields.append(_field(_PIVOTS_TAG + metric, entries))
+            fields.append(_field(_PIVOTS_TAG + CATALOG[metric].tag, entries))
     return _item(b"".join(fields))
 
 
@@ -83,14 +97,15 @@ _CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes followed by their own CRC-3
 
 def decode(items: Sequence[bytes], times_s: Sequence[float] | np.ndarray) -> Decoded:
     """Read whole items, each with the time of its picture. A bad one is counted and left out."""
-    sound = [item.startswith(KEY) and zlib.crc32(item) == _CRC_RESIDUE for item in items]
+    whole = [item.startswith(KEY) and zlib.crc32(item) == _CRC_RESIDUE for item in items]
     # A negative size marks an item to step over.
-    sizes = [len(item) if ok else -len(item) for item, ok in zip(items, sound, strict=True)]
+    sizes = [len(item) if ok else -len(item) for item, ok in zip(items, whole, strict=True)]
     frames = np.zeros(len(items), SFRAME)
     frames["time_s"] = times_s
     outcomes = np.empty(len(items), np.uint8)
     data = np.frombuffer(b"".join(items), np.uint8)
-    if _read_items(data, np.array(sizes, np.int64), frames, outcomes) == len(items):
+    records = frames.view(np.uint8).reshape(-1, SFRAME.itemsize)
+    if _read_items(data, np.array(sizes, np.int64), frames, records, outcomes) == len(items):
         return Decoded(frames, 0, 0, 0)
     _, heartbeats, corrupt, unsupported = np.bincount(outcomes, minlength=4).tolist()
     return Decoded(
@@ -100,20 +115,30 @@ def decode(items: Sequence[bytes], times_s: Sequence[float] | np.ndarray) -> Dec
 
 @borrowing_kernel
 def _read_items(
-    data: np.ndarray, sizes: np.ndarray, frames: np.ndarray, outcomes: np.ndarray
+    data: np.ndarray,
+    sizes: np.ndarray,
+    frames: np.ndarray,
+    records: np.ndarray,
+    outcomes: np.ndarray,
 ) -> int:
-    """Read each item into its own record. Returns how many are S-frames."""
+    """Read n items, which lie end to end in `data`, into n zeroed SFRAMEs and n outcomes.
+
+    `records` is the same memory as `frames`, a row of bytes each. Returns how many are S-frames.
+    """
     start = count = 0
     for i in range(len(sizes)):
         end = start + abs(sizes[i])
-        outcomes[i] = _read_item(data, start, end, frames[i]) if sizes[i] > 0 else _CORRUPT
+        outcomes[i] = (
+            _read_item(data, start, end, frames[i], records[i]) if sizes[i] > 0 else _CORRUPT
+        )
         count += outcomes[i] == _FRAME
         start = end
     return count
 
 
 @inlined
-def _read_item(data: np.ndarray, start: int, end: int, frame: np.void) -> int:
+def _read_item(data: np.ndarray, start: int, end: int, frame: np.void, record: np.ndarray) -> int:
+    """Fill one frame from `data[start:end]`, whose key and checksum are good. Give the outcome."""
     at, value_end = _read_length(data, start + _KEY_BYTES, end)
     if value_end != end or end - at <= _CRC_BYTES:
         return _CORRUPT
@@ -127,7 +152,7 @@ def _read_item(data: np.ndarray, start: int, end: int, frame: np.void) -> int:
     at += _HEADER_BYTES
     while at < end:
         value, value_end = _read_length(data, at + 1, end)
-        if value_end > end or not _read_field(data[at], data[value:value_end], frame):
+        if value_end > end or not _read_field(data[at], data[value:value_end], frame, record):
             return _CORRUPT
         at = value_end
     for metric in range(METRIC_COUNT):
@@ -149,6 +174,7 @@ def _read_length(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
 
 @inlined
 def _read_number(data: np.ndarray, at: int, size: int) -> int:
+    """The big-endian number of `size` bytes."""
     number = 0
     for i in range(size):
         number = number << 8 | as_int(data[at + i])
@@ -156,54 +182,43 @@ def _read_number(data: np.ndarray, at: int, size: int) -> int:
 
 
 @inlined
-def _read_field(tag: int, value: np.ndarray, frame: np.void) -> bool:
-    """False if the field is malformed. An unknown one is skipped."""
-    position, metric = as_int(tag) - _DESCRIPTOR_TAG, as_int(tag) - _PIVOTS_TAG
-    if 0 <= position < len(_FIELD_BYTES):
-        if len(value) != _FIELD_BYTES[position]:
-            return False
-        _read_descriptor(position, value, frame["description"])
-        frame["present"] |= 1 << position
-    elif 0 <= metric < METRIC_COUNT:
-        if len(value) % _PIVOT_BYTES:
-            return False
-        frame["pivot_count"][metric] = min(len(value) // _PIVOT_BYTES, MAX_PIVOTS)
-        for k in range(frame["pivot_count"][metric]):
-            at = k * _PIVOT_BYTES
-            frame["pivot_name"][metric, k] = _read_number(value, at, _NAME_BYTES)
-            distance = _read_number(value, at + _NAME_BYTES, _DISTANCE_BYTES)
-            frame["pivot_distance"][metric, k] = distance
+def _read_field(tag: int, value: np.ndarray, frame: np.void, record: np.ndarray) -> bool:
+    """Put one field's value into the frame. False if it is malformed; an unknown one is skipped."""
+    for position in range(len(_TAGS)):
+        if tag == _TAGS[position]:
+            if len(value) != _FIELD_BYTES[position]:
+                return False
+            _unpack(position, value, record[_OFFSETS[position] :])
+            frame["present"] |= 1 << position
+        elif tag == _PIVOTS_TAG + _TAGS[position] and position < METRIC_COUNT:
+            if len(value) % _PIVOT_BYTES:
+                return False
+            _read_pivots(position, value, frame)
     return True
 
 
 @inlined
-def _read_descriptor(position: int, value: np.ndarray, description: np.void) -> None:
-    if position == 0:
-        _unpack(value, 8, description["layout"])
-    elif position == 1:
-        _unpack_signed(value, description["scalable_color"])
-    elif position == 2:
-        _unpack(value, 8, description["color_structure"])
-    elif position == 3:
-        _unpack(value, 3, description["edge_histogram"])
-    else:
-        _unpack(value, 6, description["markov"])
+def _read_pivots(metric: int, value: np.ndarray, frame: np.void) -> None:
+    """Set the frame's list of pivots for one metric, from as many entries as it has room for."""
+    frame["pivot_count"][metric] = min(len(value) // _PIVOT_BYTES, MAX_PIVOTS)
+    for k in range(frame["pivot_count"][metric]):
+        at = k * _PIVOT_BYTES
+        frame["pivot_name"][metric, k] = _read_number(value, at, _NAME_BYTES)
+        frame["pivot_distance"][metric, k] = _read_number(value, at + _NAME_BYTES, _DISTANCE_BYTES)
 
 
 @inlined
-def _unpack(value: np.ndarray, bits: int, codes: np.ndarray) -> None:
-    """Eight codes of `bits` bits fill `bits` bytes."""
-    for group in range(len(codes) // 8):
-        word = _read_number(value, group * bits, bits)
-        for i in range(8):
-            codes[8 * group + i] = word >> (7 - i) * bits & (1 << bits) - 1
-
-
-@inlined
-def _unpack_signed(value: np.ndarray, coefficients: np.ndarray) -> None:
-    at = word = held = 0
-    for i in range(len(coefficients)):
-        while held < _COLOR_BITS[i]:
+def _unpack(position: int, value: np.ndarray, out: np.ndarray) -> None:
+    """Widen the packed codes of a descriptor into `out`, the bytes of a little-endian array."""
+    size, at, word, held = _VALUE_BYTES[position], 0, 0, 0
+    for i in range(_COUNTS[position]):
+        bits = _BITS[position, i]
+        while held < bits:
             word, held, at = word << 8 | as_int(value[at]), held + 8, at + 1
-        coefficients[i] = word << 64 - held >> 64 - _COLOR_BITS[i]
-        held -= _COLOR_BITS[i]
+        code = word << 64 - held >> 64 - bits  # extends the sign
+        held -= bits
+        if not _IS_SIGNED[position]:
+            code &= (1 << bits) - 1
+        out[size * i] = code & 0xFF
+        for byte in range(1, size):
+            out[size * i + byte] = code >> 8 * byte & 0xFF

@@ -53,6 +53,20 @@ def test_version_1_is_still_read_and_written():
     assert wire.encode(frame) == item
 
 
+@pytest.mark.parametrize("picture", [0, PRESENT["layout"], ALL_PRESENT])
+def test_sound_is_one_more_field_and_fits_the_same_four_packets(picture):
+    descriptions = drifting(1, 60)
+    descriptions["sound"], descriptions["flat"] = [0, 1, 0x80000000, 0xFFFFFFFF, 0x01020304], False
+    annotator, present = Annotator(), picture | PRESENT["sound"]
+    items = [annotator.annotate(description, present) for description in descriptions]
+    field = bytes.fromhex("0614 00000000 00000001 80000000 ffffffff 01020304")
+    assert all(field in item and len(item) <= wire.MAX_ITEM_BYTES for item in items)
+    frames = wire.decode(items, np.zeros(60)).frames
+    assert frames["present"].tolist() == [present] * 60
+    assert (frames["description"]["sound"] == descriptions["sound"]).all()
+    assert frames["pivot_count"][-1].astype(bool).tolist() == [picture >> i & 1 for i in range(4)]
+
+
 def test_each_kind_of_item_is_counted_and_frames_keep_their_times():
     annotator = Annotator()
     first, second = (annotator.annotate(description) for description in drifting(0, 2))
@@ -92,6 +106,7 @@ def test_unknown_tags_and_extra_pivots_are_skipped():
         HEADER + b"\x01",
         HEADER + LAYOUT[:-1],
         HEADER + b"\x01\x02ab",
+        HEADER + b"\x06\x04abcd",
         HEADER + b"\x7f\x80",
         HEADER + b"\x7f\x84\xff\xff\xff\xff",
         HEADER + LAYOUT + b"\x11\x03abc",
