@@ -21,10 +21,14 @@ Place = Sequence[str | int]
 
 
 class _Mapping(dict[str, Any]):
+    """A YAML mapping, with the line of each key."""
+
     lines: dict[str | int, int]
 
 
 class _Sequence(list[Any]):
+    """A YAML list, with the line of each item."""
+
     lines: dict[str | int, int]
 
 

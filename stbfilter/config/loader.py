@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from stbfilter.config.document import Document, Place
+from stbfilter.errors import UsageError
 
 
 class Model(BaseModel):
@@ -20,6 +21,18 @@ class Model(BaseModel):
         extra="forbid", frozen=True, populate_by_name=True, allow_inf_nan=False, defer_build=True
     )
 
+
+class ConfigError(UsageError):
+    """All that is wrong in a file. As text, it is the first fault."""
+
+    def __init__(self, *faults: str) -> None:
+        more = f" (the first of {len(faults):,} faults)" if len(faults) > 1 else ""
+        super().__init__(faults[0] + more)
+        self.faults = faults
+
+
+MAX_FAULTS = 100
+"""How many are explained."""
 
 M = TypeVar("M", bound=Model)
 
@@ -41,14 +54,26 @@ def load(path: Path, model: type[M]) -> M:
 
 
 def validate(document: Document, model: type[M]) -> M:
-    context = {"folder": document.path.absolute().parent}
+    context = {"folder": document.path.absolute().parent, "from_file": True}
     try:
         return model.model_validate(document.data, context=context)
     except ValidationError as invalid:
-        errors = invalid.errors(include_url=False)
-        # A mistyped key also makes the right one go missing: report the cause.
-        first = next((e for e in errors if e["type"] == "extra_forbidden"), errors[0])
-        raise document.error(first["loc"], explain(first, model)) from None
+        errors = _causes(invalid.errors(include_url=False))[:MAX_FAULTS]
+        raise ConfigError(
+            *(f"{document.where(error['loc'])}: {explain(error, model)}" for error in errors)
+        ) from None
+
+
+def _causes(errors: list[ErrorDetails]) -> list[ErrorDetails]:
+    """Mistyped keys first, and nothing that only follows from another error."""
+    mistyped = {e["loc"][:-1] for e in errors if e["type"] == "extra_forbidden"}
+    holders = {e["loc"][:depth] for e in errors for depth in range(len(e["loc"]))}
+    causes = [
+        e
+        for e in errors
+        if e["loc"] not in holders and not (e["type"] == "missing" and e["loc"][:-1] in mistyped)
+    ]
+    return sorted(causes, key=lambda error: error["type"] != "extra_forbidden")
 
 
 def explain(error: ErrorDetails, model: type[BaseModel]) -> str:

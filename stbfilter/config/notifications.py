@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from collections.abc import Collection
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
@@ -14,6 +16,7 @@ from stbfilter.config.values import AnyCase, FilePath, Names, OneOrMany, Seconds
 Kind = Literal[
     "event_start",
     "event_end",
+    "event_corrected",
     "channel_lost",
     "channel_back",
     "storage_alarm",
@@ -21,6 +24,7 @@ Kind = Literal[
     "alarm",
     "alarm_over",
 ]
+_MAX_HINTS = 20  # the search for a near name is slow
 Topic = Annotated[str, Field(pattern=r"^[^+#$/\x00][^+#\x00]*$", max_length=200)]
 
 
@@ -32,8 +36,18 @@ class Subscription(Model):
     channels: Names | None = None
     timeout_s: Seconds = Field(default=10, validation_alias="timeout", gt=0, le=3600)
 
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        """Whoever follows events from start to end is also told when one is corrected."""
+        is_implied = {"event_start", "event_end"} <= set(
+            self.on
+        ) and "event_corrected" not in self.on
+        return (*self.on, "event_corrected") if is_implied else self.on
+
 
 class WebhookConfig(Subscription):
+    """An address to which notices are posted."""
+
     url: SecretStr
     headers: dict[str, SecretStr] = Field(default_factory=dict)
 
@@ -52,6 +66,8 @@ class WebhookConfig(Subscription):
 
 
 class MqttConfig(Subscription):
+    """A broker on which notices and the receiver's state are published."""
+
     url: SecretStr
     username: str | None = None
     password: SecretStr | None = None
@@ -67,6 +83,8 @@ class MqttConfig(Subscription):
 
 
 class CommandConfig(Subscription):
+    """A program that is run for each notice."""
+
     run: tuple[str, ...] = Field(min_length=1, repr=False)
 
     @field_validator("run", mode="before")
@@ -85,9 +103,29 @@ class CommandConfig(Subscription):
 
 
 class NotificationsConfig(Model):
+    """All destinations."""
+
     webhooks: Annotated[tuple[WebhookConfig, ...], OneOrMany] = ()
     mqtt: MqttConfig | None = None
     commands: Annotated[tuple[CommandConfig, ...], OneOrMany] = ()
+
+    @property
+    def destinations(self) -> list[Subscription]:
+        return [*self.webhooks, *self.commands, *filter(None, [self.mqtt])]
+
+    def unknown_names(self, filters: Collection[str], channels: Collection[str]) -> list[str]:
+        """A message for each filter or channel that a destination names but that does not exist."""
+        messages = {}
+        for one in self.destinations:
+            named = ("filter", one.filters, filters), ("channel", one.channels, channels)
+            for kind, names, known in named:
+                for name in sorted(set(names or ()).difference(known)):
+                    near = get_close_matches(name, known, 1) if len(messages) < _MAX_HINTS else []
+                    messages[kind, name] = (
+                        f"a notification names the {kind} '{name}', which does not exist"
+                        + "".join(f"; did you mean '{other}'?" for other in near)
+                    )
+        return list(messages.values())
 
 
 def _checked(url: SecretStr, schemes: tuple[str, ...], example: str) -> SecretStr:

@@ -24,9 +24,15 @@ from stbfilter.config.values import (
 
 DEFAULT_FILE_NAME = "{channel}/{date}_{time}_{filter}"
 FILE_NAME_FIELDS = ("channel", "filter", "title", "date", "time", "year", "month", "day")
+_OTHER_FORMATS = (
+    *("mkv", "mp4", "m4v", "mov", "avi", "mpg", "mpeg", "m2ts", "mts", "webm", "flv", "wmv"),
+    *("mxf", "vob", "ogv", "3gp", "m3u8", "mp2", "mp3", "aac", "m4a", "wav", "ogg", "flac", "mka"),
+)
 
 
 class RecordingsConfig(Model):
+    """Where recordings go, and for how long."""
+
     folder: FilePath | None = None
     """Use `Config.recordings_dir`."""
     file_name: str = Field(default=DEFAULT_FILE_NAME, min_length=1, max_length=500)
@@ -44,6 +50,10 @@ class RecordingsConfig(Model):
                 raise ValueError(f"cannot fill in {{{field}}} as written; the fields are {known}")
         if template.startswith(("/", "~")) or ".." in template.split("/"):
             raise ValueError("names stay inside the recordings folder; set 'folder' to move it")
+        if (ending := template.rpartition(".")[2].lower()) in _OTHER_FORMATS and "." in template:
+            raise ValueError(
+                f"recordings are transport streams and end in .ts; leave out .{ending}"
+            )
         return template
 
     @field_validator("max_age_s")
@@ -66,6 +76,8 @@ class RecordingsConfig(Model):
 
 
 class PanelConfig(Model):
+    """How the panel and the API are served."""
+
     listen: Listen = "127.0.0.1:8080"
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
@@ -89,6 +101,8 @@ class PanelConfig(Model):
 
 
 class Config(Model):
+    """The whole configuration file."""
+
     name: Name = Field(default_factory=socket.gethostname)
     """Tells this receiver from others in notifications."""
     state_dir: FilePath = Field(default=Path("stbfilter-state"), validate_default=True)

@@ -197,7 +197,12 @@ class Daemon:
     def _warn(self) -> None:
         config = self.config
         channels = _merged(config.channels, self._panel_channels)
-        for warning in [*config.warnings, *unknown_channels(config.filters, channels)]:
+        filters = _merged(config.filters, self._panel_filters)
+        for warning in [
+            *config.warnings,
+            *unknown_channels(config.filters, channels),
+            *config.notifications.unknown_names(filters, channels),
+        ]:
             log.warning("%s", warning)
 
     def _on_filters(self) -> None:

@@ -90,29 +90,16 @@ class WatchLog:
         lacks: Medium | None = None,
     ) -> None:
         """The channel is watched (None) or not. `since` overrides all that was said after it."""
-        now = self._now()
-        earliest = max(self._run.start, now - HINDSIGHT_S)
-        at = now if since is None else min(max(since, earliest), now)
-        spans = self._spans.setdefault(channel, [])
-        while spans and spans[0].end is not None and spans[0].end < earliest:
-            del spans[0]
-        while spans and spans[-1].start >= at:
-            undone = spans.pop()
-            self._save(undone._replace(end=undone.start))
-        if spans and ((last := spans[-1]).end is None or last.end >= at):
-            goes_on = (last.cause, last.lacks) == (cause, lacks)
-            spans[-1] = last._replace(end=None if goes_on else at)
-            if spans[-1] != last:
-                self._save(spans[-1])
-            if goes_on:
-                return
-        self._begin(channel, cause, lacks, at)
-
-    def remove(self, channel: str) -> None:
-        now = self._now()
-        if (spans := self._spans.get(channel)) and spans[-1].end is None:
-            spans[-1] = spans[-1]._replace(end=now)
+        at = self._cut(channel, since)
+        spans = self._spans[channel]
+        if spans and spans[-1][-3:] == (at, cause, lacks):
+            spans[-1] = spans[-1]._replace(end=None)
             self._save(spans[-1])
+        else:
+            self._begin(channel, cause, lacks, at)
+
+    def remove(self, channel: str, since: float | None = None) -> None:
+        self._cut(channel, since)
 
     def beat(self) -> None:
         self._now()
@@ -122,6 +109,21 @@ class WatchLog:
         self._now()
         self._end_run()
 
+    def _cut(self, channel: str, since: float | None) -> float:
+        """End the channel's account then or now, undoing what came later. Returns that time."""
+        now = self._now()
+        earliest = max(self._run.start, now - HINDSIGHT_S)
+        at = now if since is None else min(max(since, earliest), now)
+        spans = [s for s in self._spans.get(channel, ()) if s.end is None or s.end >= earliest]
+        while spans and spans[-1].start >= at:
+            undone = spans.pop()
+            self._save(undone._replace(end=undone.start))
+        if spans and (spans[-1].end is None or spans[-1].end > at):
+            spans[-1] = spans[-1]._replace(end=at)
+            self._save(spans[-1])
+        self._spans[channel] = spans
+        return at
+
     def _begin(self, channel: str, cause: str | None, lacks: Medium | None, at: float) -> None:
         span = Span(next(self._ids), self._run.id, channel, at, None, cause, lacks)
         self._spans.setdefault(channel, []).append(span)
@@ -129,7 +131,7 @@ class WatchLog:
 
     def _end_run(self) -> list[Span]:
         """Returns the spans that lasted until now."""
-        lasting = [spans[-1] for spans in self._spans.values() if spans[-1].end is None]
+        lasting = [span for spans in self._spans.values() for span in spans if span.end is None]
         self._spans = {}
         for span in lasting:
             self._save(span._replace(end=self._run.end))

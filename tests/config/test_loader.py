@@ -187,3 +187,20 @@ def test_part_of_a_playlist(load, tmp_path):
 def test_a_mistyped_channel_in_a_filter_is_found(load):
     (message,) = unknown_channels(load(CLEAN).filters, ["news", "Sport"])
     assert "'weather'" in message and "did you mean 'news'" in message
+
+
+def test_every_fault_is_reported_once(tmp_path):
+    (tmp_path / "c.yaml").write_text(
+        "recordings: {file_name: '{title}.MKV', max_age: soon}\n"
+        "notifications:\n  webhooks: {ulr: 'http://127.0.0.1/', filters: [[]]}\n"
+    )
+    with pytest.raises(UsageError, match=r"did you mean 'url'.*first of 4") as refusal:
+        load_config(tmp_path / "c.yaml")
+    _, ending, age, name = refusal.value.faults
+    assert "leave out .mkv" in ending and "line 1: max_age" in age and "line 3: filters" in name
+
+
+def test_a_notification_for_a_misspelt_filter_is_found(tmp_path):
+    (tmp_path / "c.yaml").write_text("notifications: {commands: {run: 'true', filters: advret}}")
+    (message,) = load_config(tmp_path / "c.yaml").notifications.unknown_names(["advert"], [])
+    assert "'advret', which does not exist; did you mean 'advert'" in message
