@@ -12,13 +12,16 @@ from stbfilter.errors import UsageError
 
 if TYPE_CHECKING:
     from stbfilter.config.route import Route
-    from stbfilter.headend.counts import Counts
+    from stbfilter.headend.counts import Tally
 
 
 @click.command("stbfilter-headend", context_settings={"help_option_names": ["-h", "--help"]})
 @click.argument("source", metavar="[INPUT]", required=False)
 @click.argument("output", metavar="[OUTPUT]", required=False)
 @click.option("--loop", is_flag=True, help="Play the input file over and over, as one stream.")
+@click.option(
+    "--language", metavar="CODE", help="Fingerprint the sound in this language, as in de."
+)
 @click.option(
     "--config",
     type=click.Path(path_type=Path),
@@ -28,16 +31,21 @@ if TYPE_CHECKING:
 @click.option("--check", is_flag=True, help="With --config: only check the file.")
 @click.version_option(package_name="stbfilter")
 def command(
-    source: str | None, output: str | None, loop: bool, config: Path | None, check: bool
+    source: str | None,
+    output: str | None,
+    loop: bool,
+    language: str | None,
+    config: Path | None,
+    check: bool,
 ) -> None:
-    """Add picture descriptors to a transport stream, so that receivers need not decode it.
+    """Describe a transport stream's pictures and sound, so that receivers need not decode it.
 
     INPUT and OUTPUT are each a file, - (a pipe), udp://HOST:PORT or rtp://HOST:PORT. INPUT may
     also be http://. A file that is sent to the network is paced by its PCR.
     """
     from stbfilter.config.route import Route
 
-    if config and not (source or loop):
+    if config and not (source or loop or language):
         from stbfilter.config.headend import load_headend_config
 
         settings = load_headend_config(config)
@@ -48,13 +56,13 @@ def command(
 
         serve(config, settings)
     elif source and output and not (config or check):
-        for line in _run(Route.parse(source, output, loop)).summary():
+        for line in _run(Route.parse(source, output, loop, language=language)).summary():
             click.echo(line, file=sys.stderr)
     else:
         raise UsageError("give either INPUT and OUTPUT, or --config FILE; see --help")
 
 
-def _run(route: "Route") -> "Counts":
+def _run(route: "Route") -> "Tally":
     from stbfilter.headend.channel import annotate_file, relay
     from stbfilter.service.journal import start_logging
 
@@ -64,7 +72,7 @@ def _run(route: "Route") -> "Counts":
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no part file stays
         size_bytes = source.stat().st_size if source and not route.loop else 0
         with progress("Annotating", size_bytes or None) as advance:
-            return annotate_file(source, output, route.loop, advance)
+            return annotate_file(source, output, route.loop, advance, route.language)
     stops: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, frame: stops.append(number))

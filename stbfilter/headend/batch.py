@@ -12,7 +12,9 @@ _PREFIX_BYTES = 4
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class TimedPackets:
+    """Consecutive transport packets, a row each, with the time of each."""
+
     packets: np.ndarray
     extras: np.ndarray
     """For each packet, the 4 bytes before it or the 16 after it in the longer packet formats."""
@@ -20,7 +22,7 @@ class Batch:
     """When each packet is due. Never falls."""
 
     @classmethod
-    def from_rows(cls, rows: np.ndarray, extra_bytes: int) -> "Batch":
+    def from_rows(cls, rows: np.ndarray, extra_bytes: int) -> "TimedPackets":
         """Untimed packets from rows of 188, 192 or 204 bytes."""
         if rows.shape[1] == PACKET_BYTES + _PREFIX_BYTES:
             extras, packets = np.hsplit(rows, [_PREFIX_BYTES])
@@ -31,7 +33,7 @@ class Batch:
         return cls(np.ascontiguousarray(packets), extras, np.zeros(len(rows)))
 
     @classmethod
-    def join(cls, batches: Sequence["Batch"]) -> "Batch":
+    def join(cls, batches: Sequence["TimedPackets"]) -> "TimedPackets":
         if len(batches) == 1:
             return batches[0]
         columns = zip(*((b.packets, b.extras, b.times_s) for b in batches), strict=True)
@@ -40,8 +42,8 @@ class Batch:
     def __len__(self) -> int:
         return len(self.packets)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Batch":
-        return Batch(self.packets[rows], self.extras[rows], self.times_s[rows])
+    def __getitem__(self, rows: slice | np.ndarray) -> "TimedPackets":
+        return TimedPackets(self.packets[rows], self.extras[rows], self.times_s[rows])
 
     @property
     def end_s(self) -> float:
@@ -63,7 +65,7 @@ class Batch:
 class Edit:
     """New packets for a batch. Each takes the place of a null packet, or goes in between."""
 
-    def __init__(self, batch: Batch, position: int) -> None:
+    def __init__(self, batch: TimedPackets, position: int) -> None:
         self.batch = batch
         self.position = position
         """How many packets of the input came before the batch."""
@@ -87,7 +89,7 @@ class Edit:
     def add(self, before_row: int, packet: bytes) -> None:
         self.added.append((before_row, packet))
 
-    def result(self) -> Batch:
+    def result(self) -> TimedPackets:
         if not self.added:
             return self.batch
         rows, packets = zip(*sorted(self.added, key=lambda added: added[0]), strict=True)

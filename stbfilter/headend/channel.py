@@ -9,7 +9,7 @@ from pathlib import Path
 
 import stbfilter.headend.warmup  # noqa: F401
 from stbfilter.config.route import Route
-from stbfilter.headend.counts import Counts
+from stbfilter.headend.counts import Tally
 from stbfilter.headend.inserter import Inserter
 from stbfilter.headend.schedule import Pacer, Schedule
 from stbfilter.headend.sinks import NetworkSink, Sink, open_file_sink
@@ -32,13 +32,14 @@ def annotate_file(
     output_path: Path | None,
     loop: bool = False,
     on_read: Callable[[int], None] = lambda size_bytes: None,
-) -> Counts:
+    language: str | None = None,
+) -> Tally:
     """Between files or pipes (None), at the speed of the analysis. No metadata is dropped."""
-    counts, schedule = Counts(), Schedule()
+    counts, schedule = Tally(), Schedule()
     with (
         closing(FileSource(source_path, loop, _FILE_CHUNK_BYTES, counts)) as source,
         open_file_sink(output_path) as sink,
-        closing(Inserter(counts, live=False)) as inserter,
+        closing(Inserter(counts, live=False, language=language)) as inserter,
     ):
         hold_s = 1 if source.size_bytes is None else _FILE_HOLD_S  # a pipe may carry live video
         while not source.ended:
@@ -59,9 +60,9 @@ def annotate_file(
     return counts
 
 
-def relay(route: Route, keep_going: Callable[[Counts], bool]) -> Counts:
+def relay(route: Route, keep_going: Callable[[Tally], bool]) -> Tally:
     """In real time, until the input ends or `keep_going`, which is asked often, says no."""
-    counts = Counts()
+    counts = Tally()
     with ExitStack() as stack:
         source = stack.enter_context(closing(open_source(route, _LIVE_CHUNK_BYTES, counts)))
         sink: Sink
@@ -70,23 +71,27 @@ def relay(route: Route, keep_going: Callable[[Counts], bool]) -> Counts:
             sink = NetworkSink(stack.enter_context(closing(sender)), counts)
         else:
             sink = stack.enter_context(open_file_sink(route.output))
-        inserter = stack.enter_context(closing(Inserter(counts, live=True)))
+        inserter = stack.enter_context(
+            closing(Inserter(counts, live=True, language=route.language))
+        )
         log.info("%s, %g s later", route, route.delay_s)
         _Relay(source, inserter, sink, route.delay_s, counts).run(keep_going)
     return counts
 
 
 class _Relay:
+    """The real-time loop: it reads, annotates and sends, a period at a time."""
+
     def __init__(
-        self, source: Source, inserter: Inserter, sink: Sink, delay_s: float, counts: Counts
+        self, source: Source, inserter: Inserter, sink: Sink, delay_s: float, counts: Tally
     ) -> None:
         self._source, self._inserter, self._sink = source, inserter, sink
         self._delay_s, self._counts = delay_s, counts
-        self._schedule, self._pacer = Schedule(), Pacer(delay_s, source.pushed)
+        self._schedule, self._pacer = Schedule(), Pacer(delay_s)
         self._arrived_s = self._timed_s = time.monotonic()
         self._reported_silence = False
 
-    def run(self, keep_going: Callable[[Counts], bool]) -> None:
+    def run(self, keep_going: Callable[[Tally], bool]) -> None:
         while not self._source.ended and keep_going(self._counts):
             now_s = time.monotonic()
             self._read(now_s)
@@ -109,7 +114,7 @@ class _Relay:
                 timed = self._schedule.flush(waited_s) if waited_s > self._delay_s / 2 else None
             if timed:
                 self._timed_s = now_s
-                self._inserter.feed(self._pacer.place(timed, now_s))
+                self._inserter.feed(self._pacer.place(timed, now_s, self._source.pushed))
             if self._source.pushed or not batch or time.monotonic() > now_s + _PERIOD_S:
                 return
 
@@ -136,7 +141,7 @@ class _Relay:
     def _finish(self) -> None:
         """Play out what is held. The very end waits a little for the last S-frames."""
         if timed := self._schedule.flush():
-            self._inserter.feed(self._pacer.place(timed, time.monotonic()))
+            self._inserter.feed(self._pacer.place(timed, time.monotonic(), self._source.pushed))
         self._inserter.end()
         end_s = self._pacer.due_s - _LEAD_S
         while (now_s := time.monotonic()) < end_s + _LAST_ANALYSIS_S:

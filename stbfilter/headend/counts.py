@@ -5,7 +5,7 @@ from typing import Any
 
 from stbfilter.ts.packet import PACKET_BYTES
 
-_NOTHING_TO_DO = "no programme has clear MPEG-2, H.264 or HEVC video"
+_NOTHING_TO_DO = "no programme is clear MPEG-2, H.264 or HEVC video, or clear radio"
 
 
 def _counter(note: str) -> Any:
@@ -17,7 +17,9 @@ def _gauge(note: str) -> Any:
 
 
 @dataclass(slots=True)
-class Counts:
+class Tally:
+    """One channel's counters and gauges."""
+
     input_packets: int = _counter("Transport packets read.")
     skipped_bytes: int = _counter("Input bytes that were no part of a packet.")
     lost_datagrams: int = _counter("Input datagrams lost at the socket or missing from RTP.")

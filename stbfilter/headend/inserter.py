@@ -8,12 +8,12 @@ from collections import deque
 
 import numpy as np
 
-from stbfilter.headend.batch import Batch, Edit
-from stbfilter.headend.counts import Counts
+from stbfilter.headend.batch import Edit, TimedPackets
+from stbfilter.headend.counts import Tally
 from stbfilter.headend.placer import Placer
 from stbfilter.headend.pmt import Carried, PmtWriter, Versions
-from stbfilter.headend.programme import Programme, video_of
-from stbfilter.headend.track import Track
+from stbfilter.headend.programme import Essence, Intake, essence_of
+from stbfilter.headend.track import MetadataTrack
 from stbfilter.ts.packet import PID_COUNT, Packetizer, pids, unit_starts
 from stbfilter.ts.psi import Pmt
 from stbfilter.ts.sections import PMT_TABLE, MalformedError, SectionReader, parse_section
@@ -29,16 +29,18 @@ _SLICE_S = 0.5
 
 
 class Inserter:
-    def __init__(self, counts: Counts, live: bool) -> None:
-        self._counts, self._live = counts, live
-        self._held: deque[Batch] = deque()
+    """Holds a multiplex back, follows its tables, and adds a metadata stream to each programme."""
+
+    def __init__(self, counts: Tally, live: bool, language: str | None = None) -> None:
+        self._counts, self._live, self._language = counts, live, language
+        self._held: deque[TimedPackets] = deque()
         self._taken = self._released = 0  # positions: packets of the input so far
         self._tables = Tables()
         self._sections = SectionReader([], repeats=True)
         self._used_pids = np.zeros(PID_COUNT, np.bool_)
         self._listed_pids: set[int] = set()
-        self._programmes: dict[int, Programme] = {}
-        self._tracks: list[Track] = []
+        self._programmes: dict[int, Intake] = {}
+        self._tracks: list[MetadataTrack] = []
         self._writers: list[PmtWriter] = []
         self._packetizers: dict[int, Packetizer] = {}
         self._versions = Versions()
@@ -50,7 +52,7 @@ class Inserter:
     def analysed(self) -> bool:
         return all(t.programme.analysis.idle for t in self._tracks if t.programme.analysis)
 
-    def feed(self, batch: Batch) -> None:
+    def feed(self, batch: TimedPackets) -> None:
         while len(batch):
             count = batch.row_after(batch.times_s[0] + _SLICE_S)
             piece, batch = batch[:count], batch[count:]
@@ -80,7 +82,7 @@ class Inserter:
             if track.programme.analysis:
                 track.programme.analysis.wait()
 
-    def release(self, until_s: float, final: bool = False) -> Batch | None:
+    def release(self, until_s: float, final: bool = False) -> TimedPackets | None:
         """The annotated packets that are due by then. `final` leaves no metadata behind."""
         due, held = [], self._taken - self._released
         while self._held:
@@ -92,13 +94,13 @@ class Inserter:
             if count < len(batch):
                 self._held.appendleft(batch[count:])
                 break
-        return self._annotate(Batch.join(due), final) if due else None
+        return self._annotate(TimedPackets.join(due), final) if due else None
 
     def close(self) -> None:
         for track in self._tracks:
             track.programme.close()
 
-    def _take(self, batch: Batch, tables_changed: bool) -> None:
+    def _take(self, batch: TimedPackets, tables_changed: bool) -> None:
         position, batch_pids = self._taken, pids(batch.packets)
         self._used_pids[batch_pids] = True
         self._held.append(batch)
@@ -113,7 +115,7 @@ class Inserter:
         if tables_changed:
             self._follow_tables()
 
-    def _note_sections(self, batch: Batch, batch_pids: np.ndarray) -> None:
+    def _note_sections(self, batch: TimedPackets, batch_pids: np.ndarray) -> None:
         writers = {w.pid: w for w in self._writers if w.end_position is None}
         rows = np.flatnonzero(unit_starts(batch.packets))
         starts = deque(zip(rows.tolist(), batch_pids[rows].tolist(), strict=True))
@@ -127,23 +129,24 @@ class Inserter:
 
     def _follow_tables(self) -> None:
         self._follow_pat()
-        wanted = {number: pmt for number, pmt in self._tables.pmts.items() if video_of(pmt)}
+        pmts = self._tables.pmts
+        wanted = {n: found for n, pmt in pmts.items() if (found := essence_of(pmt, self._language))}
         for number in self._programmes.keys() - wanted.keys():
             self._programmes.pop(number).end(self._taken - 1)
-        for number, pmt in wanted.items():
+        for number, essence in wanted.items():
             if number in self._programmes:
-                self._programmes[number].follow(pmt)
+                self._programmes[number].follow(pmts[number], essence)
             elif len(self._tracks) < MAX_PROGRAMMES:
-                self._add(pmt)
-        for pmt in self._tables.pmts.values():
+                self._add(pmts[number], essence)
+        for pmt in pmts.values():
             self._used_pids[list(pmt.pids)] = True
             self._listed_pids |= pmt.pids
 
-    def _add(self, pmt: Pmt) -> None:
-        programme = Programme(pmt, self._taken, self._latest_s or 0, self._counts, self._live)
+    def _add(self, pmt: Pmt, essence: Essence) -> None:
+        programme = Intake(pmt, essence, self._taken, self._latest_s or 0, self._counts, self._live)
         self._programmes[pmt.program] = programme
-        self._tracks.append(Track(programme, self._packetizers, self._counts))
-        if programme.video.pid not in self._listed_pids:  # its pictures may precede its first PMT
+        self._tracks.append(MetadataTrack(programme, self._packetizers, self._counts))
+        if essence.leading_pid not in self._listed_pids:  # its packets may precede its first PMT
             position = self._released
             for batch in self._held:
                 programme.feed(batch, pids(batch.packets), position)
@@ -173,7 +176,7 @@ class Inserter:
                     self._used_pids[:] = False
                     self._follow_tables()
 
-    def _annotate(self, batch: Batch, final: bool) -> Batch:
+    def _annotate(self, batch: TimedPackets, final: bool) -> TimedPackets:
         edit, batch_pids = Edit(batch, self._released), pids(batch.packets)
         self._released += len(batch)
         for writer in self._writers:

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from stbfilter.config.values import split_listen
 from stbfilter.errors import StbfilterError
-from stbfilter.headend.counts import Counts
+from stbfilter.headend.counts import Tally
 from stbfilter.headend.supervised import Supervised
 
 _FAMILIES = [
@@ -20,12 +20,14 @@ _FAMILIES = [
     ("delay_seconds", "route.delay_s", "The set delay from input to output.", True),
     *(
         (f.name, f"counts.{f.name}", f.metadata["note"], "gauge" in f.metadata)
-        for f in fields(Counts)
+        for f in fields(Tally)
     ),
 ]
 
 
 class Metrics(Collector):
+    """Serves the counts of every channel."""
+
     def __init__(self, channels: Mapping[str, Supervised]) -> None:
         self._channels = channels
         self._registry = CollectorRegistry()

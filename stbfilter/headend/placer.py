@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from stbfilter.headend.batch import Batch, Edit
+from stbfilter.headend.batch import Edit, TimedPackets
 from stbfilter.headend.track import Unit
 from stbfilter.ts.packet import PACKET_BYTES
 
@@ -18,6 +18,8 @@ _END_ROOM_S = 0.5
 
 
 class Placer:
+    """Queues the metadata packets of a multiplex until each has a place."""
+
     def __init__(self) -> None:
         self._queue: deque[tuple[int, float, bytes]] = deque()  # earliest position, time, packet
         self._supply = self._demand = 0.0  # null packets and metadata packets, fading with age
@@ -33,7 +35,7 @@ class Placer:
         is_constant = self._slowest_s < _RATE_TOLERANCE * self._fastest_s
         return self._supply >= max(1, self._demand) or (is_young and is_constant)
 
-    def preview(self, batch: Batch) -> None:
+    def preview(self, batch: TimedPackets) -> None:
         """See packets as they come in, well before they are edited."""
         if self._first_s is None:
             self._first_s = self._seen_s = float(batch.times_s[0])

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stbfilter.headend.batch import Batch
+from stbfilter.headend.batch import TimedPackets
 from stbfilter.ts.clock import PCR_HZ, pcr_step, read_pcrs
 from stbfilter.ts.packet import PACKET_BYTES, PID_COUNT, pids, unit_starts
 from stbfilter.ts.pes import NO_STAMP, parse_header
@@ -45,7 +45,7 @@ class Schedule:
 
     def __init__(self) -> None:
         self.waiting = 0
-        self._batches: list[Batch] = []
+        self._batches: list[TimedPackets] = []
         self._has_pcr = False
         self._clock: int | None = None  # a PID, plus PID_COUNT if it is its DTS that we follow
         self._others: Counter[int] = Counter()
@@ -54,7 +54,7 @@ class Schedule:
         self._step_s = 0.0
         self._timed_packets = 0
 
-    def feed(self, batch: Batch) -> Batch | None:
+    def feed(self, batch: TimedPackets) -> TimedPackets | None:
         """The packets whose times are now known."""
         rows, times_s = [-1], [self._time_s]
         for row, ticks in self._marks(batch.packets):
@@ -68,7 +68,7 @@ class Schedule:
         limit = _MAX_WAITING_CLOCKLESS if self._clock is None else _MAX_WAITING_PACKETS
         return self.flush() if self.waiting > limit else None
 
-    def flush(self, duration_s: float | None = None) -> Batch | None:
+    def flush(self, duration_s: float | None = None) -> TimedPackets | None:
         """Time the waiting packets without a PCR: over a given time, or at the mean rate."""
         if not self.waiting:
             return None
@@ -80,8 +80,8 @@ class Schedule:
             packet_s = 8 * PACKET_BYTES / ASSUMED_BITS_PER_S
         return self._release(self._time_s + packet_s * np.arange(1, self.waiting + 1))
 
-    def _release(self, times_s: np.ndarray) -> Batch:
-        joined, count = Batch.join(self._batches), len(times_s)
+    def _release(self, times_s: np.ndarray) -> TimedPackets:
+        joined, count = TimedPackets.join(self._batches), len(times_s)
         self._batches, self.waiting = [joined[count:]], len(joined) - count
         self._time_s, self._timed_packets = float(times_s[-1]), self._timed_packets + count
         return replace(joined[:count], times_s=times_s)
@@ -121,20 +121,19 @@ class Pacer:
     the network's jitter. A source that is read on demand cannot be early, only late.
     """
 
-    def __init__(self, delay_s: float, pushed: bool) -> None:
+    def __init__(self, delay_s: float) -> None:
         self.due_s = -np.inf
         """Of the last packet so far."""
         self._delay_s = delay_s
-        self._pushed = pushed
         self._offset_s: float | None = None
         self._last_s = 0.0
 
-    def place(self, batch: Batch, now_s: float) -> Batch:
-        arrived_s = batch.end_s if self._pushed else float(batch.times_s[0])
+    def place(self, batch: TimedPackets, now_s: float, pushed: bool) -> TimedPackets:
+        arrived_s = batch.end_s if pushed else float(batch.times_s[0])
         exact_s, slack_s = now_s + self._delay_s - arrived_s, _SLACK * self._delay_s
         if self._offset_s is None or self._offset_s < exact_s - slack_s:
             self._offset_s = exact_s
-        elif self._pushed:
+        elif pushed:
             weight = min(1, (now_s - self._last_s) / _SETTLING_S)
             self._offset_s += weight * (exact_s - self._offset_s)
             self._offset_s = min(self._offset_s, exact_s + slack_s)

@@ -9,7 +9,7 @@ from stbfilter.config.headend import HeadendConfig, load_headend_config
 from stbfilter.config.route import Route
 from stbfilter.errors import StbfilterError
 from stbfilter.headend.metrics import Metrics
-from stbfilter.headend.supervised import Supervised, prepare_forking
+from stbfilter.headend.supervised import Supervised, open_nursery
 from stbfilter.service.journal import start_logging
 from stbfilter.service.systemd import feed_watchdog, notify
 
@@ -23,6 +23,8 @@ def serve(path: Path, config: HeadendConfig) -> None:
 
 
 class _Service:
+    """Keeps the running channels in step with the configuration file."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._channels: dict[str, Supervised] = {}
@@ -39,7 +41,7 @@ class _Service:
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
         self._metrics.listen(config.metrics_listen)
-        prepare_forking()
+        self._nursery = await open_nursery()
         watchdog = asyncio.create_task(feed_watchdog())
         try:
             await self._apply(config.routes)
@@ -53,6 +55,7 @@ class _Service:
         finally:
             notify("STOPPING=1")
             await self._apply({})
+            self._nursery.close()
             self._metrics.listen(None)
             watchdog.cancel()
 
@@ -77,5 +80,5 @@ class _Service:
         await asyncio.gather(*(self._channels.pop(name).stop() for name in old))
         for name, route in routes.items():
             if name not in self._channels:
-                self._channels[name] = Supervised(name, route)
+                self._channels[name] = Supervised(name, route, self._nursery)
                 await asyncio.sleep(0)  # lets it start, and the watchdog be fed

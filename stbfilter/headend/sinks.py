@@ -9,13 +9,13 @@ from typing import BinaryIO, Protocol
 
 from stbfilter.atomic import whole_file
 from stbfilter.errors import StbfilterError, UsageError
-from stbfilter.headend.batch import Batch
-from stbfilter.headend.counts import Counts
+from stbfilter.headend.batch import TimedPackets
+from stbfilter.headend.counts import Tally
 from stbfilter.net.send import PacedSender
 
 
 class Sink(Protocol):
-    def put(self, batch: Batch) -> None: ...
+    def put(self, batch: TimedPackets) -> None: ...
 
     def send_due(self, now_s: float) -> float:
         """Send what is due, and say when more will be: infinity if nothing waits."""
@@ -25,7 +25,7 @@ class FileSink:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
 
-    def put(self, batch: Batch) -> None:
+    def put(self, batch: TimedPackets) -> None:
         self._file.write(batch.as_stored())
         self._file.flush()
 
@@ -36,10 +36,10 @@ class FileSink:
 class NetworkSink:
     """Sends plain 188-byte packets, whatever their form was."""
 
-    def __init__(self, sender: PacedSender, counts: Counts) -> None:
+    def __init__(self, sender: PacedSender, counts: Tally) -> None:
         self._sender, self._counts = sender, counts
 
-    def put(self, batch: Batch) -> None:
+    def put(self, batch: TimedPackets) -> None:
         self._sender.put(batch.packets, batch.times_s)
 
     def send_due(self, now_s: float) -> float:

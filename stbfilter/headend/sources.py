@@ -12,8 +12,8 @@ import numpy as np
 
 from stbfilter.config.route import Route
 from stbfilter.errors import StbfilterError, UsageError
-from stbfilter.headend.batch import Batch
-from stbfilter.headend.counts import Counts
+from stbfilter.headend.batch import TimedPackets
+from stbfilter.headend.counts import Tally
 from stbfilter.headend.looping import Looper
 from stbfilter.net.address import Address, HttpAddress, UdpAddress
 from stbfilter.net.tap import Tap
@@ -29,7 +29,7 @@ _SEGMENT_CHUNK_BYTES = 1 << 16
 class Source(ABC):
     """Gives the packets of one input, in batches."""
 
-    def __init__(self, counts: Counts) -> None:
+    def __init__(self, counts: Tally) -> None:
         self.ended = False
         self._counts = counts
         self._framer = Framer()
@@ -46,20 +46,20 @@ class Source(ABC):
         return "nothing is written to the input; check the program that feeds it"
 
     @abstractmethod
-    def read(self) -> Batch | None:
+    def read(self) -> TimedPackets | None:
         """The packets that are there now. Never waits."""
 
     @abstractmethod
     def close(self) -> None: ...
 
-    def _frame(self, data: bytes | np.ndarray, final: bool = False) -> Batch | None:
+    def _frame(self, data: bytes | np.ndarray, final: bool = False) -> TimedPackets | None:
         rows = self._framer.feed_whole(data, final)
         self._counts.skipped_bytes = self._framer.counts["skipped_bytes"]
         if not len(rows):
             return None
         if self._extra_bytes is None:
             self._extra_bytes = rows.shape[1] - PACKET_BYTES
-        return Batch.from_rows(rows, self._extra_bytes)
+        return TimedPackets.from_rows(rows, self._extra_bytes)
 
 
 class FileSource(Source):
@@ -67,7 +67,7 @@ class FileSource(Source):
 
     pushed = False
 
-    def __init__(self, path: Path | None, loop: bool, chunk_bytes: int, counts: Counts) -> None:
+    def __init__(self, path: Path | None, loop: bool, chunk_bytes: int, counts: Tally) -> None:
         super().__init__(counts)
         self._name = "standard input" if path is None else str(path)
         self._file = open(0 if path is None else path, "rb", 0, closefd=path is not None)  # noqa: SIM115
@@ -85,7 +85,7 @@ class FileSource(Source):
     def wait(self) -> None:
         self._ready.poll()
 
-    def read(self) -> Batch | None:
+    def read(self) -> TimedPackets | None:
         batch = None
         while batch is None and not self.ended and self._ready.poll(0):
             try:
@@ -118,7 +118,7 @@ class FileSource(Source):
             )
 
 
-def open_source(route: Route, chunk_bytes: int, counts: Counts) -> Source:
+def open_source(route: Route, chunk_bytes: int, counts: Tally) -> Source:
     if route.input is None or isinstance(route.input, Path):
         return FileSource(route.input, route.loop, chunk_bytes, counts)
     if isinstance(route.input, UdpAddress) and route.input_interface:
@@ -129,7 +129,7 @@ def open_source(route: Route, chunk_bytes: int, counts: Counts) -> Source:
 class LiveSource(Source):
     """Any live input. It rejoins and reconnects by itself."""
 
-    def __init__(self, address: Address, counts: Counts) -> None:
+    def __init__(self, address: Address, counts: Tally) -> None:
         super().__init__(counts)
         if isinstance(address, HttpAddress):
             address = dataclasses.replace(address, backlog=True)
@@ -146,7 +146,7 @@ class LiveSource(Source):
     def silence(self) -> str:
         return self._tap.input.silence
 
-    def read(self) -> Batch | None:
+    def read(self) -> TimedPackets | None:
         unread = self._unread or memoryview(self._tap.read())
         size = len(unread) if self.pushed else _SEGMENT_CHUNK_BYTES
         self._unread, counts = unread[size:], self._tap.counts

@@ -2,70 +2,72 @@
 
 import asyncio
 import logging
-import multiprocessing
-import signal
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 
-from stbfilter.backoff import backoff_s
+from stbfilter.backoff import Restarts
 from stbfilter.config.route import Route
 from stbfilter.errors import StbfilterError
-from stbfilter.headend.counts import Counts
+from stbfilter.headend.counts import Tally
 from stbfilter.service.journal import start_logging
+from stbfilter.service.processes import Child, Nursery
+from stbfilter.service.workers import serve_jobs
 
 log = logging.getLogger(__name__)
 
 HANG_S = 20
 """A channel that has not reported for this long, beyond its delay, is killed."""
 _REPORT_PERIOD_S = 0.5
-_STEADY_S = 60
-
-_context = multiprocessing.get_context("forkserver")
+_RESTART_S = (0.5, 30)
 
 
-def prepare_forking() -> None:
+async def open_nursery() -> Nursery:
     """Load the kernels once, in the process from which all channels are forked."""
-    _context.set_forkserver_preload(["stbfilter.headend.channel", __name__])
-    first = _context.Process()
-    first.start()
-    first.join()
+    nursery = Nursery("stbfilter.headend.channel")
+    with closing(Child()) as first:
+        await asyncio.to_thread(nursery.start, first, serve_jobs)
+    return nursery
 
 
 class Supervised:
-    def __init__(self, name: str, route: Route) -> None:
+    """Keeps one channel's process running, and has its latest counts."""
+
+    def __init__(self, name: str, route: Route, nursery: Nursery) -> None:
         self.route = route
-        self.counts = Counts()
+        self.counts = Tally()
         self.restarts = 0
         self.running = self.finished = False
-        self._name = name
+        self._name, self._nursery = name, nursery
         self._stopping = asyncio.Event()
-        self._process: multiprocessing.process.BaseProcess | None = None
+        self._link: Connection | None = None
         self._task = asyncio.create_task(self._keep_running())
 
     async def stop(self) -> None:
         """Return when what the channel had taken in has been sent."""
         self._stopping.set()
-        if self._process:
-            self._process.terminate()
+        self._ask_to_stop()
         await self._task
 
+    def _ask_to_stop(self) -> None:
+        if self._link and self._stopping.is_set():
+            with suppress(OSError):  # it has just ended
+                self._link.send(None)
+
     async def _keep_running(self) -> None:
-        waits_s = backoff_s(0.5, 30)
+        restarts = Restarts(*_RESTART_S)
         while not self._stopping.is_set():
             started_s = time.monotonic()
             try:
                 failure = await self._run_once()
             except OSError as error:
-                failure = f"cannot start a process: {error.strerror}"
-            self.running, self.counts = False, Counts() if failure else self.counts
+                failure = f"cannot start a process: {error.strerror or error}"
+            self.running, self.counts = False, Tally() if failure else self.counts
             self.counts.signal = 0
             self.finished = not failure
             if self.finished or self._stopping.is_set():
                 return
-            if time.monotonic() - started_s > _STEADY_S:
-                waits_s = backoff_s(0.5, 30)
-            wait_s = next(waits_s)
+            wait_s = restarts.wait_s(time.monotonic() - started_s)
             log.error("%s: %s; starting it again in %g s", self._name, failure, wait_s)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), wait_s)
@@ -73,21 +75,18 @@ class Supervised:
 
     async def _run_once(self) -> str | None:
         """The cause of its failure, or None if it reached the end of its file."""
-        link, far_end = _context.Pipe(duplex=False)
-        process = _context.Process(target=_run, args=(self._name, self.route, far_end))
-        with link:
-            with far_end:
-                process.start()
-            self._process = process
+        with closing(Child()) as child:
+            await asyncio.to_thread(self._nursery.start, child, _run, self._name, self.route)
+            self._link = child.link
+            self._ask_to_stop()
             try:
-                return await self._listen(link)
+                return await self._listen(child.link)
             except TimeoutError:
-                process.kill()
                 return "its process hung"
-            except EOFError:
+            except (EOFError, ConnectionError):
                 return "its process was stopped or crashed"
             finally:
-                self._process = None
+                self._link = None
 
     async def _listen(self, link: Connection) -> str | None:
         """Follow the reports. The last one is the outcome, and then the process ends."""
@@ -98,41 +97,37 @@ class Supervised:
                 await asyncio.wait_for(readable.wait(), HANG_S + 2 * self.route.delay_s)
                 readable.clear()
                 while link.poll():
-                    if not isinstance(report := link.recv(), Counts):
+                    if not isinstance(report := link.recv(), Tally):
                         return report
                     self.counts, self.running = report, True
         finally:
             loop.remove_reader(link.fileno())
 
 
-def _run(name: str, route: Route, link: Connection) -> None:
-    """The channel's process. It stops when told to, or when the service is gone."""
+def _run(link: Connection, name: str, route: Route) -> None:
+    """The channel's process. Any message from the service asks it to stop."""
     from stbfilter.headend.channel import relay
 
-    stops: list[int] = []
-    signal.signal(signal.SIGTERM, lambda number, frame: stops.append(number))
-    for number in (signal.SIGINT, signal.SIGHUP):  # from a terminal; the service acts on them
-        signal.signal(number, signal.SIG_IGN)
     _log_as(name)
     reported_s = 0.0
 
-    def keep_going(counts: Counts) -> bool:
+    def keep_going(counts: Tally) -> bool:
         nonlocal reported_s
         if time.monotonic() - reported_s > _REPORT_PERIOD_S:
             reported_s = time.monotonic()
             link.send(counts)
-        return not stops
+        return not link.poll()
 
-    with suppress(BrokenPipeError):
-        try:
-            counts = relay(route, keep_going)
-        except (StbfilterError, OSError) as error:
-            link.send(str(error))
-        else:
-            log.info("%s", "; ".join(counts.summary()))
-            link.send(counts)
-            logging.shutdown()
-            link.send("its process was stopped" if stops else None)
+    failure = None
+    try:
+        counts = relay(route, keep_going)
+    except (StbfilterError, OSError) as error:
+        failure = str(error)
+    else:
+        log.info("%s", "; ".join(counts.summary()))
+        link.send(counts)
+    logging.shutdown()
+    link.send(failure)
 
 
 def _log_as(name: str) -> None:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stbfilter.headend.batch import Edit
-from stbfilter.headend.counts import Counts
-from stbfilter.headend.programme import Programme
+from stbfilter.headend.counts import Tally
+from stbfilter.headend.programme import Intake
 from stbfilter.metadata.annotator import Annotator
 from stbfilter.ts.clock import PTS_HZ, pts_step, read_pcrs
 from stbfilter.ts.packet import Packetizer
@@ -21,14 +21,18 @@ _MAX_VIDEO_LEAD_S = 10  # 2.4.2.6: the longest that a picture may wait in the de
 
 
 class Unit(NamedTuple):
+    """One item, as transport packets."""
+
     row: int
     """The unit may go before this row of the batch, but no earlier."""
     packets: bytes
 
 
-class Track:
+class MetadataTrack:
+    """Makes one programme's items, and says how early each may go in the output."""
+
     def __init__(
-        self, programme: Programme, packetizers: dict[int, Packetizer], counts: Counts
+        self, programme: Intake, packetizers: dict[int, Packetizer], counts: Tally
     ) -> None:
         self.programme = programme
         self._packetizers = packetizers  # shared, as a PID's counter outlives its programme
@@ -58,18 +62,20 @@ class Track:
         self._pcrs = read_pcrs(edit.batch.packets, self.programme.pmt.pcr_pid)
         analysis, end = self.programme.analysis, edit.position + len(edit.batch)
         while analysis and analysis.results and analysis.results[0].position < end:
-            position, pts, description = analysis.results[0]
+            pts, description, present, position = analysis.results[0]
             is_listed = self._packetizer and (self._end is None or position < self._end)
             is_owed = not is_listed and self.programme.is_on_at(end - 1)
             if is_owed and len(analysis.results) <= _MAX_UNLISTED_S_FRAMES:
                 break  # no PMT has named the stream yet
-            analysis.results.popleft()
             self._counts.dropped_s_frames += is_owed
             if is_listed:
                 position = self._in_time(edit, position + 1, pts)
                 yield from self._heartbeats(edit, position - 1)
                 self._counts.s_frames += 1
-                yield self._unit(edit, position, self._annotator.annotate(description), pts)
+                yield self._unit(
+                    edit, position, self._annotator.annotate(description, present), pts
+                )
+            analysis.results.popleft()
         yield from self._heartbeats(edit, end)
         self._read_clock(edit, len(edit.batch))
 
@@ -105,11 +111,15 @@ class Track:
             self._clock = int(ticks[count - 1]) // 300, float(edit.batch.times_s[rows[count - 1]])
 
     def _heartbeat_pts(self, time_s: float) -> int | None:
-        """The present by the programme's clock, kept after the last stamp that we sent."""
+        """The present by the programme's clock, kept between the stamps of the items round it."""
         following = None if self._pts is None else self._pts + 1
         if self._clock is None:
             return following
         present = self._clock[0] + round((time_s - self._clock[1] + _HEARTBEAT_LEAD_S) * PTS_HZ)
+        analysis = self.programme.analysis
+        next_pts = analysis.next_pts if analysis else None
+        if next_pts is not None and 0 <= pts_step(next_pts, present) < _MAX_VIDEO_LEAD_S * PTS_HZ:
+            return next_pts - 1 if following is None else following  # that S-frame is late
         if following is not None and 0 < pts_step(present, following) < _MAX_VIDEO_LEAD_S * PTS_HZ:
             return following
         return present

@@ -41,6 +41,11 @@ class Analyser:
         self._joiner = Joiner()
         self._positions: dict[int, int] = {}  # of recent PES packets by PTS, oldest first
 
+    @property
+    def held_pts(self) -> int | None:
+        """That of the first S-frame that waits for its sound."""
+        return self._joiner.held_pts
+
     def analyse(self, run: CodedRun) -> list[Described]:
         """The S-frames that are now complete, in order. The others come with later runs."""
         done = self._follow_codecs(run)

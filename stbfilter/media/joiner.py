@@ -77,6 +77,10 @@ class Joiner:
         self._stretches: deque[_Stretch] = deque()
         self._unheard = 0  # S-frames since sound last came
 
+    @property
+    def held_pts(self) -> int | None:
+        return self._waiting[0].pts if self._waiting else None
+
     def add_pictures(self, s_frames: list[Described]) -> None:
         self._waiting += s_frames
         self._unheard += len(s_frames)

@@ -122,22 +122,3 @@ class SoundDecoder:
             for frame in frames:
                 self._downmixer.feed(frame, pts)
                 pts = None
-
-
-def whole_sound(frames: Iterable[tuple[float, av.AudioFrame]], limit_s: float) -> np.ndarray:
-    """Mono samples from time 0 to the end or `limit_s`, of decoded frames and their times.
-
-    Gaps are silent.
-    """
-    downmixer = Downmixer()
-    for time_s, frame in frames:
-        if time_s >= limit_s:
-            break
-        downmixer.feed(frame, round(time_s * PTS_HZ))
-    downmixer.interrupt()
-    placed = [(round(pts / TICKS_PER_SAMPLE), values) for pts, values in downmixer.take()]
-    whole = np.zeros(max([0, *(start + len(values) for start, values in placed)]), np.float32)
-    for start, values in placed:
-        kept = values[max(-start, 0) :]
-        whole[max(start, 0) :][: len(kept)] = kept
-    return whole

@@ -19,7 +19,6 @@ UNTOUCHED = (
     "mpts_11",
     "nopsi",
     "pat_change_",
-    "radio",
     "spts_scr",
     "tele",
 )

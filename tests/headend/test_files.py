@@ -7,15 +7,17 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from stbfilter.engine.coded import CodedRun
 from stbfilter.errors import StbfilterError
 from stbfilter.headend import analysis
 from stbfilter.headend.channel import annotate_file
 from stbfilter.headend.inserter import FIRST_METADATA_PID
 from stbfilter.media.analyser import Analyser
+from stbfilter.metadata.sframe import PRESENT
 from stbfilter.ts import psi
 from stbfilter.ts.clock import build_pcr
-from stbfilter.ts.packet import NULL_PACKET, Packetizer, build_packet
-from stbfilter.ts.pes import build_pes
+from stbfilter.ts.packet import NULL_PACKET, Packetizer, as_packets, build_packet
+from stbfilter.ts.pes import PesReader, build_pes
 from tests.support import footage
 from tests.support.annotated import NULL, Stream, assert_only_annotated, pid_of, split
 
@@ -54,11 +56,17 @@ def assert_versions_follow_content(pmts):
 
 def test_s_frames_are_those_of_the_analyser_and_stand_beside_their_pictures(plain, annotate):
     output = Stream(annotate(plain.read_bytes())[0])
-    analyser, pictures = Analyser(0x1B), output.items(VIDEO)
-    expected = [s for _, pts, data in pictures for s in analyser.feed(data, pts)] + analyser.flush()
+    pictures, packets = output.items(VIDEO), as_packets(plain.read_bytes())
+    video, sound = (
+        reader.feed(packets) + reader.flush() for reader in map(PesReader, (VIDEO, VIDEO + 1))
+    )
+    codec = output.pmts[1][0].sound().codec
+    expected = Analyser().analyse(CodedRun("h264", video, codec, sound, last=True))
     frames = output.s_frames()
-    assert frames["time_s"].tolist() == [pts for pts, _ in expected]
-    assert frames["description"]["layout"].tolist() == [d["layout"].tolist() for _, d in expected]
+    assert frames["time_s"].tolist() == [each.pts for each in expected]
+    assert frames["present"].tolist() == [each.present for each in expected]
+    assert all(frames["present"] & PRESENT["sound"])
+    assert list(frames["description"]) == [each.description for each in expected]
     order = [pts for _, pts, _ in pictures]
     for index, pts, _ in output.items():
         pictures_before = sum(start < index for start, *_ in pictures)
@@ -245,7 +253,7 @@ def test_a_failure_leaves_the_old_output_and_no_part_file(tmp_path, annotate, da
 
 
 def test_a_crashed_analysis_fails_a_file_rather_than_thin_it(plain, tmp_path, monkeypatch):
-    monkeypatch.setattr(analysis.Analyser, "feed", lambda *_: os._exit(1))
+    monkeypatch.setattr(analysis.Analyser, "analyse", lambda *_: os._exit(1))
     with pytest.raises(StbfilterError, match="crashed"):
         annotate_file(plain, tmp_path / "out.ts")
     assert not list(tmp_path.iterdir())

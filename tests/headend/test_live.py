@@ -15,7 +15,7 @@ import pytest
 from stbfilter.config.route import Route
 from stbfilter.headend import analysis
 from stbfilter.headend.channel import relay
-from stbfilter.headend.counts import Counts
+from stbfilter.headend.counts import Tally
 from stbfilter.headend.sources import FileSource
 from stbfilter.ts.rtp import build_rtp_header
 from tests.support import footage
@@ -95,15 +95,15 @@ def test_a_live_stream_is_annotated(plain):
 def test_a_crashed_analysis_starts_again_and_the_broadcast_goes_through(
     plain, monkeypatch, tmp_path
 ):
-    feed = analysis.Analyser.feed
+    analyse = analysis.Analyser.analyse
 
-    def crash_once(self, payload, pts):
+    def crash_once(self, run):
         if not (tmp_path / "crashed").exists():
             (tmp_path / "crashed").touch()
             os.kill(os.getpid(), 9)
-        return feed(self, payload, pts)
+        return analyse(self, run)
 
-    monkeypatch.setattr(analysis.Analyser, "feed", crash_once)
+    monkeypatch.setattr(analysis.Analyser, "analyse", crash_once)
     after, counts = relayed(plain.read_bytes(), pause_s=0.01)
     assert_only_annotated(Stream(plain.read_bytes()), after)
     assert counts.analysis_failures == 1
@@ -111,7 +111,7 @@ def test_a_crashed_analysis_starts_again_and_the_broadcast_goes_through(
 
 
 def test_a_stuck_analysis_costs_only_metadata(plain, monkeypatch):
-    monkeypatch.setattr(analysis.Analyser, "feed", lambda *_: time.sleep(60))
+    monkeypatch.setattr(analysis.Analyser, "analyse", lambda *_: time.sleep(60))
     monkeypatch.setattr(analysis, "MAX_LAG_S", 0.1)
     monkeypatch.setattr("stbfilter.headend.channel._LAST_ANALYSIS_S", 0)
     after, counts = relayed(plain.read_bytes(), pause_s=0.005)
@@ -142,7 +142,7 @@ def test_http_input_is_recorded_to_a_file_when_stopped(short, tmp_path):
 def test_a_loop_is_one_unbroken_stream(tmp_path, annotate, start_s):
     options = {"output_ts_offset": str(start_s)}
     path = footage.video(tmp_path / "a.ts", [(2, 2)], sound=True, mux_options=options)
-    source, data = FileSource(path, True, 50_000, Counts()), b""
+    source, data = FileSource(path, True, 50_000, Tally()), b""
     while len(data) < 3 * path.stat().st_size:
         data += source.read().as_stored()
     source.close()

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from stbfilter.headend.batch import Batch
+from stbfilter.headend.batch import TimedPackets
 from stbfilter.headend.schedule import Pacer, Schedule
 from stbfilter.ts.clock import PCR_HZ, PCR_WRAP, build_pcr
 from stbfilter.ts.packet import NULL_PACKET, Packetizer, as_packets, build_packet
@@ -17,13 +17,13 @@ def clocked(seconds, pid=0x100):
 
 
 def batch_of(data):
-    return Batch.from_rows(as_packets(data), 0)
+    return TimedPackets.from_rows(as_packets(data), 0)
 
 
 def times(data, step=7):
     schedule, whole = Schedule(), batch_of(data)
     timed = [schedule.feed(whole[at : at + step]) for at in range(0, len(whole), step)]
-    joined = Batch.join([batch for batch in (*timed, schedule.flush()) if batch])
+    joined = TimedPackets.join([batch for batch in (*timed, schedule.flush()) if batch])
     assert joined.packets.tobytes() == data
     return joined.times_s
 
@@ -58,16 +58,16 @@ def test_without_a_pcr_the_decoding_stamps_give_the_rate():
 
 @pytest.mark.parametrize("drift", [-1e-4, 0, 1e-4])
 def test_live_output_is_even_and_keeps_its_delay_for_hours(drift):
-    pacer, random, due_s = Pacer(1.0, pushed=True), np.random.default_rng(1), []
+    pacer, random, due_s = Pacer(1.0), np.random.default_rng(1), []
     batch, sent_s = batch_of(NULL_PACKET), np.arange(0, 7200, 0.5)
     for time_s in sent_s:
         batch.times_s[:] = time_s * (1 + drift)
-        due_s.append(pacer.place(batch, time_s + random.uniform(0, 0.2)).end_s)
+        due_s.append(pacer.place(batch, time_s + random.uniform(0, 0.2), pushed=True).end_s)
     assert np.diff(due_s) == pytest.approx(0.5, abs=0.002)
     assert (due_s - sent_s)[600:] == pytest.approx(1.1, abs=0.03)
 
 
 @pytest.mark.parametrize("pushed", [False, True])
 def test_after_an_outage_the_delay_is_restored(pushed):
-    pacer, batch = Pacer(1.0, pushed), batch_of(NULL_PACKET)
-    assert [pacer.place(batch, now_s).end_s for now_s in (10, 50)] == [11, 51]
+    pacer, batch = Pacer(1.0), batch_of(NULL_PACKET)
+    assert [pacer.place(batch, now_s, pushed).end_s for now_s in (10, 50)] == [11, 51]

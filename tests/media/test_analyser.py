@@ -9,7 +9,7 @@ from stbfilter.descriptors.catalog import NO_SOUND
 from stbfilter.descriptors.sound import words_at
 from stbfilter.engine.coded import MAX_SOUND_LAG_S, CodedRun
 from stbfilter.media.analyser import Analyser, FrameAnalyser
-from stbfilter.media.sound import whole_sound
+from stbfilter.media.sound import Downmixer
 from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT
 from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
 from stbfilter.ts.pes import PesReader
@@ -207,8 +207,11 @@ def test_a_frame_lasts_as_long_as_it_is_shown():
 
 
 @pytest.mark.parametrize("layout", ["mono", "5.1", "10 channels", "16 channels"])
-@pytest.mark.parametrize("start_s", [-1, 1])
-def test_a_whole_sound_is_placed_by_time(layout, start_s):
-    whole = whole_sound(sound_frames(layout, start_s), limit_s=4)
-    assert len(whole) == 4 * 8000
-    assert np.corrcoef(whole[8000:], TUNE[(1 - start_s) * 8000 :][:24000])[0, 1] > 0.99
+def test_any_layout_is_mixed_down_and_keeps_its_time(layout):
+    downmixer = Downmixer()
+    for time_s, frame in sound_frames(layout, start_s=1):
+        downmixer.feed(frame, round(time_s * PTS_HZ))
+    downmixer.interrupt()
+    parts = downmixer.take()
+    assert parts[0].pts == PTS_HZ
+    assert np.corrcoef(np.concatenate([part.values for part in parts]), TUNE)[0, 1] > 0.99
