@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stbfilter.cli.console import complain, printable, progress
-from stbfilter.errors import StbfilterError, UsageError
+from stbfilter import api
+from stbfilter.cli.console import printable
+from stbfilter.cli.feedback import ConsoleFeedback
 
 if TYPE_CHECKING:
     from stbfilter.filtering.measure import Sensitivity
     from stbfilter.search.query import Match
-
-PLOT_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".pdf": "PDF"}
 
 
 @click.command("search")
@@ -45,38 +44,13 @@ def command(
 
     The first run describes every video in the folder. Later runs read only those that changed.
     """
-    if plot and plot.suffix.lower() not in PLOT_FORMATS:
-        raise UsageError(f"cannot draw {plot}; end its name in one of {', '.join(PLOT_FORMATS)}")
-    from platformdirs import user_cache_path
-
-    from stbfilter.config.folders import example_files
-    from stbfilter.media.examples import load_clip
-    from stbfilter.media.video import probe
-    from stbfilter.search.index import Index
-    from stbfilter.search.plot import draw
-    from stbfilter.search.query import search
-
-    cache_dir = user_cache_path("stbfilter")
-    with progress(f"Describing {video.name}", probe(video).duration_s) as advance:
-        query = load_clip(video, cache_dir, advance=advance)
-    index = Index(folder, cache_dir)
-    files = list(example_files(folder, "clip").values())
-    with progress("Indexing", len(files)) as advance:
-
-        def done(error: StbfilterError | None) -> None:
-            if error:
-                complain(str(error), "skipped")
-            advance(1)
-
-        index.update(files, done)
-    matches = [each for each in search(query, index, sensitivity) if not each.video.samefile(video)]
+    feedback = ConsoleFeedback()
+    matches = api.search(video, folder, sensitivity=sensitivity, plot=plot, feedback=feedback)
     for match in matches:
         click.echo(json.dumps(_record(match)) if as_json else _sentences(match))
     if not matches:
-        nothing = f"No copy or shared stretch in {len(index.videos)} videos."
+        nothing = f"No copy or shared stretch in {feedback.video_count} videos."
         click.echo(nothing + (" Nothing to plot." if plot else ""), err=as_json)
-    elif plot:
-        draw(plot, PLOT_FORMATS[plot.suffix.lower()], query, matches, index)
 
 
 def _record(match: "Match") -> dict[str, object]:

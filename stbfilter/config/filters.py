@@ -1,7 +1,7 @@
 """The settings of a filter."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -63,6 +63,16 @@ class FilterSettings(Model):
         return Measure(weights, self.radius or usual.radius)
 
 
+class FolderMember(NamedTuple):
+    """Where a filter that stands for one file of a folder comes from."""
+
+    folder: Path
+    name: str
+    """The file's own part of the filter's name."""
+    lost_with: Path | None
+    """The folder that is now empty or unreadable, if the file is only remembered."""
+
+
 class FilterConfig(FilterSettings):
     """A filter as the configuration or the panel gives it."""
 
@@ -71,6 +81,8 @@ class FilterConfig(FilterSettings):
     image: FilePath | None = None
     clip: FilePath | None = None
     sound: FilePath | None = None
+
+    _member: FolderMember | None = None
 
     @model_validator(mode="after")
     def _has_one_example(self) -> Self:
@@ -95,6 +107,10 @@ class FilterConfig(FilterSettings):
     @property
     def example(self) -> Path:
         return getattr(self, self.kind)
+
+    @property
+    def member(self) -> FolderMember | None:
+        return self._member
 
     @property
     def spec(self) -> ExampleSpec:

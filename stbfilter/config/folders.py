@@ -1,52 +1,114 @@
-"""A folder of examples stands for one filter per file."""
+"""The files of a folder, and the filter names that they are given."""
 
+import os
 from collections import Counter
-from itertools import islice
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from stbfilter.config.names import MAX_NAME_LENGTH, tidy_name
-from stbfilter.errors import UsageError
+from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.media.kinds import Kind
 from stbfilter.net.playlist import UniqueNames
 
-MAX_FOLDER_ENTRIES = 100_000
+MAX_EXAMPLES, MAX_SOURCES = 100_000, 5_000_000
+"""The most files and subfolders that a folder of each may hold."""
 
-_PICTURES = ".avif .bmp .heic .jpeg .jpg .png .tif .tiff .webp"
+Contents = Kind | Literal["source"]
+NOUNS: dict[Contents, str] = {
+    "image": "pictures",
+    "clip": "videos",
+    "sound": "sounds",
+    "source": "videos or sounds",
+}
+
+_PICTURES = ".avif .bmp .dpx .heic .jpeg .jpg .png .psd .tif .tiff .webp"
 _VIDEOS = ".avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ts .webm .wmv"
+_SOUNDS = ".aac .ac3 .aif .aiff .flac .m4a .mp2 .mp3 .oga .opus .wav .wma"
 _PAPERS = ".csv .db .docx .html .ini .json .md .nfo .pdf .srt .tsv .txt .xlsx .xml .yaml .yml .zip"
 # Unknown endings are kept: a file that then fails to load is reported, one passed over is not.
-_OTHER_FILES = {"image": f"{_VIDEOS} {_PAPERS}".split(), "clip": f"{_PICTURES} {_PAPERS}".split()}
-_OTHER_FILES["sound"] = _OTHER_FILES["clip"]
+_OTHER_FILES: dict[Contents, str] = {
+    "image": f"{_VIDEOS} {_SOUNDS} {_PAPERS}",
+    "clip": f"{_PICTURES} {_SOUNDS} {_PAPERS}",
+    "sound": f"{_PICTURES} .gif {_PAPERS}",
+    "source": f"{_PICTURES} {_PAPERS}",
+}
+_HIDDEN = (".", "@eaDir", "lost+found")  # Synology's @eaDir holds thumbnails
 
 
-def example_files(path: Path, kind: Kind) -> dict[str, Path]:
-    """The example at `path`, or those in that folder and below it, by filter name.
+class FolderListing(NamedTuple):
+    """What a folder holds. Paths are relative to it."""
 
-    The name is the file's stem. Files that share a stem are named by their path in the folder.
+    folder: Path
+    files: list[Path]
+    unreadable: dict[Path, str]
+    """Subfolders, each with the cause."""
+
+    @property
+    def errors(self) -> list[StbfilterError]:
+        return [
+            StbfilterError(f"cannot read the folder {self.folder / path}: {cause}")
+            for path, cause in self.unreadable.items()
+        ]
+
+
+def list_folder(folder: Path, contents: Contents, limit: int) -> FolderListing:
+    """The files in and below a folder, following links. Anything else is its own only file.
+
+    A folder that several links lead to is read once, under its own name if it has one in here.
     """
-    if not path.is_dir():
-        return {_filter_name(path.stem): path}
-    found = list(islice(path.rglob("*"), MAX_FOLDER_ENTRIES + 1))
-    if len(found) > MAX_FOLDER_ENTRIES:
-        raise UsageError(
-            f"{path} holds more than the limit of {MAX_FOLDER_ENTRIES:,} files; "
-            "name a folder with only the examples"
-        )
-    files = sorted(
-        file.relative_to(path)
-        for file in found
-        if file.suffix.lower() not in _OTHER_FILES[kind] and not file.is_dir()
-    )
-    # Synology's @eaDir holds thumbnails.
-    files = [f for f in files if not any(part.startswith((".", "@eaDir")) for part in f.parts)]
-    stems = Counter(_filter_name(file.stem) for file in files)
-    examples, names = {}, UniqueNames()
-    for file in files:
-        name = _filter_name(file.stem)
-        name = name if stems[name] == 1 else _filter_name(str(file))
-        examples[names.take(name)] = path / file
-    return examples
+    if not os.path.isdir(folder):  # noqa: PTH112 - Path's would raise if it may not look
+        return FolderListing(folder, [Path()], {})
+    others = set(_OTHER_FILES[contents].split())
+    files, unreadable, seen, count = [], {}, set(), 0
+    plain, linked = [Path()], list[Path]()
+    while plain or linked:
+        inner = (plain or linked).pop()
+        try:
+            status = (folder / inner).stat()
+            if (status.st_dev, status.st_ino) in seen:
+                continue
+            seen.add((status.st_dev, status.st_ino))
+            with os.scandir(folder / inner) as entries:
+                shown = [entry for entry in entries if not entry.name.startswith(_HIDDEN)]
+        except OSError as error:
+            unreadable[inner] = str(error.strerror)
+            continue
+        if (count := count + len(shown)) > limit:
+            raise UsageError(
+                f"{folder} holds more than the limit of {limit:,} files; "
+                f"name a folder with fewer {NOUNS[contents]}"
+            )
+        for entry in sorted(shown, key=lambda entry: entry.name, reverse=True):
+            path = inner / entry.name
+            if entry.is_dir(follow_symlinks=False):
+                plain.append(path)
+            elif entry.is_symlink() and _leads_to_folder(folder / path):
+                linked.append(path)
+            elif path.suffix.lower() not in others:
+                files.append(path)
+    return FolderListing(folder, sorted(files, key=lambda path: path.parts), unreadable)
 
 
-def _filter_name(text: str) -> str:
+def filter_names(
+    folder: Path, files: Iterable[Path], earlier: Mapping[str, str] = {}
+) -> dict[Path, str]:
+    """A file is named by its stem, or by its path in the folder if another has that stem.
+
+    One that had a name `earlier`, by its path, keeps it.
+    """
+    files, unique = list(files), UniqueNames()
+    kept = {file: unique.take(earlier[str(file)]) for file in files if str(file) in earlier}
+    stems = {file: _tidy((folder / file).stem) for file in files if file not in kept}
+    uses = Counter([*stems.values(), *kept.values()])
+    new = {f: unique.take(s if uses[s] == 1 else _tidy(str(f))) for f, s in stems.items()}
+    return {file: kept.get(file) or new[file] for file in files}
+
+
+def _leads_to_folder(link: Path) -> bool:
+    """Where a link leads nowhere, only its name can tell."""
+    return os.path.isdir(link) or not (link.suffix or os.path.exists(link))  # noqa: PTH110, PTH112
+
+
+def _tidy(text: str) -> str:
     return tidy_name(text)[:MAX_NAME_LENGTH] or "example"

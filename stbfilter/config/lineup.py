@@ -9,10 +9,10 @@ from pathlib import Path
 
 from stbfilter.config.channels import MAX_CHANNELS, ChannelConfig, PlaylistConfig
 from stbfilter.config.document import Document
-from stbfilter.config.filters import MAX_FILTERS, FilterConfig
-from stbfilter.config.folders import example_files
+from stbfilter.config.example_folders import spell_out_filters
+from stbfilter.config.filters import FilterConfig
 from stbfilter.config.loader import validate
-from stbfilter.config.names import MAX_NAME_LENGTH, tidy_name
+from stbfilter.config.names import tidy_name
 from stbfilter.config.receiver import Config
 from stbfilter.errors import StbfilterError
 from stbfilter.net.playlist import Entry, UniqueNames, read_playlist
@@ -30,7 +30,7 @@ def load_config(path: Path) -> Config:
     config = validate(document, Config)
     warnings = [] if document.data else [f"{path} sets nothing, so every default applies"]
     channels = _channels(document, config, warnings)
-    filters = _filters(document, config, warnings)
+    filters = spell_out_filters(document, config, warnings)
     config = config.model_copy(update={"channels": channels, "filters": filters})
     config._warnings = tuple(warnings)
     return config
@@ -120,31 +120,3 @@ def _fitting(pattern: str, labels: Collection[str]) -> list[str]:
         return [pattern] if pattern in labels else []
     # Only * is special: real channel names hold [ and ?.
     return fnmatch.filter(labels, re.sub(r"[\[?]", r"[\g<0>]", pattern))
-
-
-def _filters(document: Document, config: Config, warnings: list[str]) -> tuple[FilterConfig, ...]:
-    filters: dict[str, FilterConfig] = {}
-    for index, listed in enumerate(config.filters):
-        place = ("filters", index)
-        spelled_out = list(_spell_out(listed))
-        if not spelled_out:
-            warnings.append(f"{document.where(place)}: {listed.example} holds no {listed.kind}s")
-        for one in spelled_out:
-            if filters.setdefault(one.name, one) is not one:
-                raise document.error(
-                    place, f"two filters are called '{one.name}'; give this one another 'name'"
-                )
-        if len(filters) > MAX_FILTERS:
-            raise document.error(place, f"more than the limit of {MAX_FILTERS:,} filters")
-    return tuple(filters.values())
-
-
-def _spell_out(listed: FilterConfig) -> Iterator[FilterConfig]:
-    try:
-        examples = example_files(listed.example, listed.kind)
-    except OSError:  # reported with the filter, when its example is loaded
-        examples = {tidy_name(listed.example.stem)[:MAX_NAME_LENGTH]: listed.example}
-    for name, file in examples.items():
-        if listed.name:
-            name = listed.name if file == listed.example else f"{listed.name}/{name}"
-        yield listed.model_copy(update={"name": name[:MAX_NAME_LENGTH], listed.kind: file})

@@ -90,7 +90,9 @@ class Library:
     ) -> None:
         """Change to these filters. The files of `recheck` are read again if they have changed."""
         self._wanted, self._max_length_s = wanted, max_length_s
-        await self._rebuild((config.spec for config in recheck), retry=True)
+        # A file that was lost with its folder keeps the example that was read from it.
+        present = (one.spec for one in recheck if not (one.member and one.member.lost_with))
+        await self._rebuild(present, retry=True)
         self._has_work.set()
 
     @property

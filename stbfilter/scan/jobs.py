@@ -14,21 +14,24 @@ from threading import Thread
 from stbfilter.engine.examples import Filter
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.errors import StbfilterError, UsageError
-from stbfilter.scan.hit import Advance, Hit, Staging
-from stbfilter.scan.source import scan_source
+from stbfilter.scan.airing import ScannedAiring
+from stbfilter.scan.reading import Advance
+from stbfilter.scan.recordings import Staging
+from stbfilter.scan.source import scan_source, wanted_by
 
-Outcome = list[Hit] | StbfilterError
+Outcome = list[ScannedAiring] | StbfilterError
 _CONNECT_S = 20
 
 
-class Job:
+class ScanJob:
     """What to look for. Each process that receives it indexes the filters once."""
 
     def __init__(self, filters: list[Filter], exhaustive: bool, staging: Staging | None) -> None:
         self.filters, self.exhaustive, self.staging = filters, exhaustive, staging
+        self._wanted = wanted_by(filters)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Job, (self.filters, self.exhaustive, self.staging)
+        return ScanJob, (self.filters, self.exhaustive, self.staging)
 
     @cached_property
     def _filterset(self) -> FilterSet:
@@ -36,14 +39,14 @@ class Job:
 
     def run(self, path: Path, advance: Advance = lambda share: None) -> Outcome:
         try:
-            return scan_source(path, self._filterset, self.staging, advance)
+            return scan_source(path, self._filterset, self.staging, advance, self._wanted)
         except StbfilterError as error:
             return error
         except Exception as error:  # noqa: BLE001 - one file must not stop the others
             return StbfilterError(f"cannot scan {path}: {error!r}; please report this fault")
 
 
-def run_here(job: Job, paths: list[Path], advance: Advance) -> Generator[Outcome, None, None]:
+def run_here(job: ScanJob, paths: list[Path], advance: Advance) -> Generator[Outcome, None, None]:
     """Like the two below, this gives an outcome for each path in turn, and advances by 1 each."""
     for path in paths:
         done = 0.0
@@ -60,7 +63,7 @@ def run_here(job: Job, paths: list[Path], advance: Advance) -> Generator[Outcome
 
 
 def run_on_cores(
-    job: Job, paths: list[Path], advance: Advance, cores: int
+    job: ScanJob, paths: list[Path], advance: Advance, cores: int
 ) -> Generator[Outcome, None, None]:
     done = 0
     while done < len(paths):
@@ -77,7 +80,7 @@ def run_on_cores(
 
 
 def run_on_cluster(
-    job: Job, paths: list[Path], advance: Advance, address: str
+    job: ScanJob, paths: list[Path], advance: Advance, address: str
 ) -> Generator[Outcome, None, None]:
     try:
         from distributed import Client, KilledWorker
@@ -88,7 +91,9 @@ def run_on_cluster(
             client.wait_for_workers(1, timeout=_CONNECT_S)
             # A task's result is made again if its worker dies; scattered data would be lost.
             shared = client.submit(pickle.loads, pickle.dumps(job), pure=False)
-            tasks = [client.submit(Job.run, shared, path.absolute(), pure=False) for path in paths]
+            tasks = [
+                client.submit(ScanJob.run, shared, path.absolute(), pure=False) for path in paths
+            ]
             for path, task in zip(paths, tasks, strict=True):
                 try:
                     yield task.result()
@@ -102,10 +107,10 @@ def run_on_cluster(
         ) from error
 
 
-_job: Job  # in a worker process
+_job: ScanJob  # in a worker process
 
 
-def _start_worker(job: Job) -> None:
+def _start_worker(job: ScanJob) -> None:
     global _job
     _job = job
     signal(SIGINT, SIG_DFL)  # Ctrl-C ends it at once, without a traceback
@@ -122,7 +127,7 @@ def _run_in_worker(path: Path) -> Outcome:
     return _job.run(path)
 
 
-def _until_crash(job: Job, paths: list[Path], cores: int) -> Generator[Outcome, None, None]:
+def _until_crash(job: ScanJob, paths: list[Path], cores: int) -> Generator[Outcome, None, None]:
     context = get_context("spawn")
     pool = ProcessPoolExecutor(min(cores, len(paths)), context, _start_worker, (job,))
     try:

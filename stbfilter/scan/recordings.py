@@ -2,12 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
+from uuid import uuid4
 
 from stbfilter.engine.cuts import Padding
-from stbfilter.scan.hit import Hit, Staging
+from stbfilter.scan.airing import ScannedAiring
 from stbfilter.storage.names import MAX_FIELD_BYTES, create_new, safe_name
+
+
+class Staging(NamedTuple):
+    """Recordings are written to this folder, and leave it only when they are whole."""
+
+    folder: Path
+    padding: Padding
+
+    def new_path(self, suffix: str) -> Path:
+        return self.folder / f"{uuid4().hex}{suffix}"
 
 
 @contextmanager
@@ -18,17 +31,18 @@ def staging_in(folder: Path, padding: Padding) -> Iterator[Staging]:
         yield Staging(Path(name).absolute(), padding)
 
 
-def publish(source: Path, hits: list[Hit], folder: Path) -> list[Hit]:
-    """Move the hits' recordings into `folder`, each named after the first hit in it."""
+def publish(source: Path, airings: list[ScannedAiring], folder: Path | None) -> list[ScannedAiring]:
+    """Move the recordings into `folder`, each named after the first airing in it."""
     published: dict[Path | None, Path | None] = {None: None}
-    for hit in hits:
-        if hit.recording and hit.recording not in published:
-            names = (safe_name(text, MAX_FIELD_BYTES) for text in (source.stem, hit.airing.filter))
-            stem = "_".join([*names, clock(hit.airing.start_s)[:-2].replace(":", "-")])
-            claim, path = create_new(folder, stem, hit.recording.suffix)
+    for airing in airings:
+        if folder and airing.recording and airing.recording not in published:
+            names = (safe_name(text, MAX_FIELD_BYTES) for text in (source.stem, airing.filter))
+            stem = "_".join([*names, clock(airing.start_s)[:-2].replace(":", "-")])
+            claim, path = create_new(folder, stem, airing.recording.suffix)
             claim.close()
-            published[hit.recording] = hit.recording.replace(path)
-    return [hit._replace(recording=published[hit.recording]) for hit in hits]
+            published[airing.recording] = airing.recording.replace(path)
+    # A cluster knows the source by its absolute path.
+    return [replace(one, source=source, recording=published[one.recording]) for one in airings]
 
 
 def clock(time_s: float) -> str:

@@ -1,4 +1,4 @@
-"""Stream copies of stretches of a video file that is not a transport stream."""
+"""Stream copies of stretches of a file that is not a transport stream."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,18 +9,17 @@ from pathlib import Path
 import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Stream
-from av.video.stream import VideoStream
 
 from stbfilter.engine.cuts import SOUND_LAG_S
 from stbfilter.errors import StbfilterError
-from stbfilter.media.video import clock_may_jump, open_video
-from stbfilter.scan.hit import Staging
+from stbfilter.media.containers import MediaFile, open_media
+from stbfilter.scan.recordings import Staging
 from stbfilter.ts.clock import PTS_HZ, Timeline
 
 # Codecs are at home in their own container. Matroska takes those of nearly all the others.
 _OWN_FORMATS = {
     "mov": ["mp4", "mov"],
-    **{name: [name] for name in ("asf", "avi", "flv", "yuv4mpegpipe")},
+    **{name: [name] for name in ("asf", "avi", "flv", "yuv4mpegpipe", "mp3", "wav", "flac", "ogg")},
 }
 _OTHER_FORMATS = ["matroska", "nut"]
 _SUFFIXES = {"matroska": ".mkv", "asf": ".wmv", "yuv4mpegpipe": ".y4m"}
@@ -31,22 +30,24 @@ def copy_stretches(
     path: Path, stretches: list[tuple[float, float]], staging: Staging
 ) -> list[Path]:
     """A file for each (start_s, end_s), from the key frame before it. They must be in order."""
-    with open_video(path) as (container, video):
-        layout = _layout(path, container, video)
+    with open_media(path) as media:
+        lead = media.video or media.audio
+        assert lead is not None
+        layout = _layout(path, media.container, lead)
         copies = [_Copy(layout, *stretch, staging) for stretch in stretches]
         due, running = list(copies), []
         group: list[tuple[av.Packet, float]] = []  # since the last key frame
-        for packet, time_s, shift_s in _timed_packets(container, video):
-            is_picture = packet.stream is video
-            while due and is_picture and time_s > due[0].start_s and group:
+        for packet, time_s, shift_s in _timed_packets(media, lead):
+            is_lead = packet.stream is lead
+            while due and is_lead and time_s > due[0].start_s and group:
                 running.append(due.pop(0))
                 running[-1].open(group)
-            if is_picture and packet.is_keyframe:
+            if is_lead and packet.is_keyframe:
                 group = []
-            if due and (group or is_picture):
+            if due and (group or is_lead):
                 group.append((packet, shift_s))
             for copy in list(running):
-                if is_picture and time_s > copy.end_s + SOUND_LAG_S:
+                if is_lead and time_s > copy.end_s + SOUND_LAG_S:
                     running.remove(copy)
                     copy.close()
                 else:
@@ -61,6 +62,8 @@ def copy_stretches(
 
 
 class _Copy:
+    """The file of one stretch."""
+
     def __init__(
         self, layout: tuple[str, list[Stream]], start_s: float, end_s: float, staging: Staging
     ) -> None:
@@ -100,17 +103,21 @@ class _Copy:
         self._output.close()
 
 
-def _layout(path: Path, source: InputContainer, video: VideoStream) -> tuple[str, list[Stream]]:
-    """The first format that takes the video and the most other streams, and those streams."""
-    others = [s for s in chain(source.streams.audio, source.streams.subtitles) if s.codec_context]
+def _layout(path: Path, source: InputContainer, lead: Stream) -> tuple[str, list[Stream]]:
+    """The first format that takes the lead stream and the most other streams, and those streams."""
+    others = [
+        s
+        for s in chain(source.streams.audio, source.streams.subtitles)
+        if s.codec_context and s is not lead
+    ]
     names = _OWN_FORMATS.get(source.format.name.split(",")[0], []) + _OTHER_FORMATS
     layouts = [
-        (name, [video, *(stream for stream in others if _fits(name, [video, stream]))])
+        (name, [lead, *(stream for stream in others if _fits(name, [lead, stream]))])
         for name in names
-        if _fits(name, [video])
+        if _fits(name, [lead])
     ]
     if not layouts:
-        raise StbfilterError(f"the video of {path} cannot be copied; convert it, or omit --record")
+        raise StbfilterError(f"{path} cannot be copied; convert it, or omit --record")
     return max(layouts, key=lambda layout: len(layout[1]))
 
 
@@ -133,19 +140,17 @@ def _fits(format_name: str, streams: list[Stream]) -> bool:
     return True
 
 
-def _timed_packets(
-    container: InputContainer, video: VideoStream
-) -> Iterator[tuple[av.Packet, float, float]]:
-    """Each packet, the time of the latest picture, and what to add to a stamp to get its time."""
-    timeline = Timeline() if clock_may_jump(container) else None
-    shift_s, time_s = -float((video.start_time or 0) * (video.time_base or 0)), 0.0
+def _timed_packets(media: MediaFile, lead: Stream) -> Iterator[tuple[av.Packet, float, float]]:
+    """Each packet, the lead stream's time, and what to add to a stamp to get its time."""
+    timeline = Timeline() if media.clock_may_jump else None
+    shift_s, time_s = -float((lead.start_time or 0) * (lead.time_base or 0)), 0.0
     following: dict[int, int] = {}
     with suppress(av.FFmpegError, IndexError):  # a damaged file is copied as far as it reads
-        for packet in container.demux():
+        for packet in media.container.demux():
             if not packet.size:
                 continue
             _complete_stamps(packet, following)
-            if packet.stream is video:
+            if packet.stream is lead:
                 pts_s, dts_s = (
                     float((t or 0) * packet.time_base) for t in (packet.pts, packet.dts)
                 )

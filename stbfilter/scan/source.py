@@ -1,24 +1,21 @@
 """Scanning one file, of whatever kind."""
 
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import av
 import numpy as np
 
-from stbfilter.descriptors.catalog import S_FRAMES_PER_S
-from stbfilter.descriptors.describe import describe
+from stbfilter.engine.examples import Filter, PictureFilter
 from stbfilter.engine.filterset import FilterSet
-from stbfilter.engine.matcher import Matcher
 from stbfilter.errors import StbfilterError
-from stbfilter.media.video import probe, read_pictures
-from stbfilter.metadata.annotator import Annotator
-from stbfilter.scan.hit import Advance, Hit, Staging
+from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT
+from stbfilter.scan.airing import ScannedAiring
+from stbfilter.scan.reading import Advance, read_file
+from stbfilter.scan.recordings import Staging
 from stbfilter.scan.remux import copy_stretches
-from stbfilter.scan.transport import watch_programmes
-
-_BATCH_FRAMES = 2 * S_FRAMES_PER_S
 
 
 def scan_source(
@@ -26,48 +23,61 @@ def scan_source(
     filters: FilterSet,
     staging: Staging | None = None,
     advance: Advance = lambda share: None,
-) -> list[Hit]:
-    """Every event in a file, in order of time. Raises StbfilterError if it cannot be scanned."""
+    wanted: int = ALL_PRESENT | PRESENT["sound"],
+) -> list[ScannedAiring]:
+    """Every airing in a file, in order of time. Raises StbfilterError if it cannot be scanned.
+
+    Finding nothing would mislead if the file had none of the `wanted` PRESENT bits.
+    """
+    found, present, is_decoded = [], 0, False
+    paths: dict[Hashable, Path | None] = defaultdict(lambda: staging and staging.new_path(".ts"))
     try:
-        if watches := watch_programmes(path, lambda: Matcher(filters), staging, advance):
-            hits = [hit for watch in watches for hit in watch.hits]
-        else:
-            hits = _scan_video(path, filters, advance)
-            if hits and staging:
-                hits = _recorded(path, hits, staging)
+        for stretch in read_file(path, filters, staging and staging.padding, advance):
+            present |= int(np.bitwise_or.reduce(stretch.frames["present"]))
+            is_decoded = stretch.programme is None
+            for piece_key, data in stretch.pieces:
+                if target := paths[stretch.programme, piece_key]:
+                    with target.open("ab") as file:
+                        file.write(data)
+            for airing, key in stretch.airings:
+                recording = None if key is None else paths[stretch.programme, key]
+                found.append(ScannedAiring.of(airing, path, stretch.number, recording))
+        found.sort(key=lambda airing: (airing.start_s, airing.filter, airing.program or 0))
+        if found and staging and is_decoded:
+            found = _recorded(path, found, staging)
     except (OSError, av.FFmpegError) as error:
-        work = "scan and record" if staging else "scan"
-        raise StbfilterError(f"cannot {work} {path}: {error.strerror}") from error
-    # Pictures of an open group can be shown before the first that was sent.
-    hits = [h._replace(airing=replace(h.airing, start_s=max(h.airing.start_s, 0.0))) for h in hits]
-    return sorted(hits, key=lambda hit: (hit.airing.start_s, hit.airing.filter, hit.program or 0))
+        raise StbfilterError(f"cannot record from {path}: {error.strerror}") from error
+    if not present & wanted:
+        raise StbfilterError(
+            f"{path} holds no video, only sound; look for a sound in it"
+            if wanted & ALL_PRESENT
+            else f"{path} has no sound to compare; look for a picture or a clip in it"
+        )
+    return found
 
 
-def _scan_video(path: Path, filters: FilterSet, advance: Advance) -> list[Hit]:
-    annotator, matcher, duration_s = Annotator(), Matcher(filters), probe(path).duration_s
-    pictures = read_pictures(path, S_FRAMES_PER_S)
-    frames = (annotator.sframe(describe(picture), time_s) for time_s, picture in pictures)
-    airings, done_s = [], 0.0
-    while batch := list(islice(frames, _BATCH_FRAMES)):
-        found = matcher.feed(np.concatenate(batch, dtype=batch[0].dtype))
-        airings += [airing for airing in found if airing.final]
-        before_s, done_s = done_s, batch[-1]["time_s"].item()
-        advance((done_s - before_s) / duration_s if duration_s else 0)
-    return [Hit(airing) for airing in airings + matcher.flush() if airing.final]
+def wanted_by(filters: Iterable[Filter]) -> int:
+    """The PRESENT bits by which some filter could find an airing."""
+    wanted = 0
+    for one in filters:
+        if isinstance(one, PictureFilter) or len(one.example.frames):
+            wanted |= ALL_PRESENT
+        if not isinstance(one, PictureFilter) and len(one.example.words):
+            wanted |= PRESENT["sound"]
+    return wanted
 
 
-def _recorded(path: Path, hits: list[Hit], staging: Staging) -> list[Hit]:
-    """Record the padded hits; those that then overlap share a file."""
-    hits = sorted(hits, key=lambda hit: hit.airing.start_s)
+def _recorded(path: Path, airings: list[ScannedAiring], staging: Staging) -> list[ScannedAiring]:
+    """Record the padded airings, which are in order; those that then overlap share a file."""
     stretches: list[tuple[float, float]] = []
     indexes = []
-    for hit in hits:
-        start_s = hit.airing.start_s - staging.padding.before_s
-        end_s = hit.airing.end_s + staging.padding.after_s
+    for airing in airings:
+        start_s = airing.start_s - staging.padding.before_s
+        end_s = airing.end_s + staging.padding.after_s
         if stretches and start_s <= stretches[-1][1]:
             start_s, earlier_end_s = stretches.pop()
             end_s = max(end_s, earlier_end_s)
         indexes.append(len(stretches))
         stretches.append((start_s, end_s))
     paths = copy_stretches(path, stretches, staging)
-    return [hit._replace(recording=paths[index]) for hit, index in zip(hits, indexes, strict=True)]
+    return [replace(one, recording=paths[at]) for one, at in zip(airings, indexes, strict=True)]

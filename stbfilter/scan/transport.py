@@ -16,7 +16,6 @@ from stbfilter.errors import StbfilterError
 from stbfilter.media.analyser import Analyser
 from stbfilter.media.sampler import CODECS
 from stbfilter.media.video import open_regular
-from stbfilter.scan.hit import Advance, Hit, Staging
 from stbfilter.ts.framing import Framer
 
 _RING_BYTES, _RING_BYTES_PER_S = 256 << 20, 10 << 20  # the second for each second of lead-in
@@ -128,39 +127,3 @@ class _Scan:
         if self._multiplex.counts["scrambled_packets"]:
             return "is scrambled; descramble it first"
         return "holds no video, only sound or tables; record a television service"
-
-
-class Watch:
-    """One programme's hits."""
-
-    def __init__(self, channel: Channel) -> None:
-        self.channel, self.program = channel, channel.number
-        self.hits: list[Hit] = []
-        self.paths: dict[int, Path] = {}
-
-
-def watch_programmes(
-    path: Path,
-    new_matcher: Callable[[], Matcher],
-    staging: Staging | None = None,
-    advance: Advance = lambda share: None,
-) -> list[Watch]:
-    """Each programme that had pictures; none if the file is left to FFmpeg's libraries."""
-    watches: dict[Channel, Watch] = {}
-    with open_regular(path) as file:
-        if not is_transport_stream(file):
-            return []
-        scan = _Scan(None, staging.padding if staging else None)
-        scan.new_matcher = new_matcher
-        for channel, update in scan.run(path, file, advance):
-            watch = watches.setdefault(channel, Watch(channel))
-            for piece in update.pieces:
-                if staging:
-                    to = watch.paths.setdefault(piece.cut.key, staging.new_path(".ts"))
-                    with to.open("ab") as recording:
-                        recording.write(piece.data)
-            for each in update.airings:
-                if each.airing.final:
-                    at = watch.paths.get(each.cut.key) if each.cut else None
-                    watch.hits.append(Hit(each.airing, channel.number, at))
-    return list(watches.values())

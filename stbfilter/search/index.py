@@ -26,6 +26,8 @@ _DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
 
 
 class Index:
+    """The vocabulary tree of a folder's videos, and each one's frames."""
+
     def __init__(self, folder: Path, cache_dir: Path) -> None:
         self._home = cache_dir / "search" / _digest(os.fsencode(folder.resolve()))
         self._home.mkdir(parents=True, exist_ok=True)

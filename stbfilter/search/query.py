@@ -27,6 +27,8 @@ CUT_S = 2  # an alignment that skips more of the query is two stretches
 
 @dataclass(frozen=True)
 class Match:
+    """One programme of a video, and all that it shares with the query."""
+
     video: Path
     program: int
     """Its number in a transport stream, or else 0."""

@@ -13,7 +13,7 @@ from tests.support.broadcast import Broadcast, filters_for
 
 @pytest.fixture(scope="module")
 def job():
-    return jobs.Job(filters_for(1).pictures.definitions, False, None)
+    return jobs.ScanJob(filters_for(1).pictures.definitions, False, None)
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def paths(tmp_path_factory):
 @pytest.fixture(scope="module")
 def expected(job, paths):
     outcomes = list(jobs.run_here(job, paths, lambda share: None))
-    assert [round(hits[0].airing.start_s) for hits in outcomes] == [0, 1, 2, 3]
+    assert [round(airings[0].start_s) for airings in outcomes] == [0, 1, 2, 3]
     return outcomes
 
 

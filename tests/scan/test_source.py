@@ -12,7 +12,7 @@ from stbfilter.filtering.measure import preset
 from stbfilter.headend.channel import annotate_file
 from stbfilter.media.examples import load_clip, load_picture
 from stbfilter.media.sampler import CELL_TICKS
-from stbfilter.scan.hit import Staging
+from stbfilter.scan.recordings import Staging
 from stbfilter.scan.source import scan_source
 from tests.support import footage
 from tests.support.broadcast import Broadcast, filters_for
@@ -42,8 +42,8 @@ def annotated(plain, folder):
     return folder / "annotated.ts"
 
 
-def times(hits):
-    return [time for hit in hits for time in (hit.airing.start_s, hit.airing.end_s)]
+def times(airings):
+    return [time for airing in airings for time in (airing.start_s, airing.end_s)]
 
 
 def converted(program, source, target, options):
@@ -52,13 +52,15 @@ def converted(program, source, target, options):
     return target
 
 
-def test_an_annotated_stream_gives_the_same_hits_undecoded(plain, annotated, filters, monkeypatch):
+def test_an_annotated_stream_gives_the_same_airings_undecoded(
+    plain, annotated, filters, monkeypatch
+):
     expected = scan_source(plain, filters)
     assert times(expected) == pytest.approx([3, 7], abs=0.15)
     monkeypatch.delattr("stbfilter.scan.transport.Analyser")
-    hits = scan_source(annotated, filters)
-    assert times(hits) == pytest.approx(times(expected))
-    assert hits[0].airing.score == expected[0].airing.score
+    airings = scan_source(annotated, filters)
+    assert times(airings) == pytest.approx(times(expected))
+    assert airings[0].score == expected[0].score
 
 
 def test_remuxing_keeps_the_times(annotated, filters, program, tmp_path, monkeypatch):
@@ -81,8 +83,8 @@ def test_every_programme_is_scanned(tmp_path):
     pairs = zip(first.pictures((0, 5), (1, 5)), second.pictures((1, 2), (0, 8)), strict=True)
     (tmp_path / "both.ts").write_bytes(b"".join(map(b"".join, pairs)))
     shares = []
-    hits = scan_source(tmp_path / "both.ts", filters_for(1), advance=shares.append)
-    assert [(hit.program, round(hit.airing.start_s)) for hit in hits] == [(2, 0), (1, 5)]
+    airings = scan_source(tmp_path / "both.ts", filters_for(1), advance=shares.append)
+    assert [(airing.program, round(airing.start_s)) for airing in airings] == [(2, 0), (1, 5)]
     assert sum(shares) == pytest.approx(1)
 
 
@@ -105,11 +107,11 @@ def test_any_kind_of_source_is_scanned_and_recorded(
     plain, filters, program, tmp_path, name, options
 ):
     source = converted(program, plain, tmp_path / name, options)
-    (hit,) = scan_source(source, filters, Staging(tmp_path, Padding(0.5, 0.5)))
-    assert times([hit]) == pytest.approx([3, 7], abs=0.25)
-    (again,) = scan_source(hit.recording, filters)
-    assert again.airing.whole and 0.3 < again.airing.start_s < 1.6
-    with av.open(hit.recording) as container:
+    (airing,) = scan_source(source, filters, Staging(tmp_path, Padding(0.5, 0.5)))
+    assert times([airing]) == pytest.approx([3, 7], abs=0.25)
+    (again,) = scan_source(airing.recording, filters)
+    assert again.whole and 0.3 < again.start_s < 1.6
+    with av.open(airing.recording) as container:
         assert bool(container.streams.audio) == (name != "a.h264")
         frames = list(container.decode(video=0))
     assert frames[0].key_frame and 5 <= len(frames) / 25 <= 7
@@ -145,5 +147,5 @@ def test_a_frame_of_a_real_capture_is_found_at_its_time(shared_data, tmp_path, n
         time_s = float((frame.pts - stream.start_time) * stream.time_base)
         frame.to_image().save(tmp_path / "key.png")
     example = load_picture(tmp_path / "key.png", None)
-    hits = scan_source(path, FilterSet([PictureFilter("key", example, preset("copy"))]))
-    assert any(hit.airing.start_s - 0.3 <= time_s <= hit.airing.end_s + 0.3 for hit in hits)
+    airings = scan_source(path, FilterSet([PictureFilter("key", example, preset("copy"))]))
+    assert any(airing.start_s - 0.3 <= time_s <= airing.end_s + 0.3 for airing in airings)

@@ -9,7 +9,7 @@ from stbfilter.engine.airing import Airing
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.errors import StbfilterError
 from stbfilter.media.examples import load_example
-from stbfilter.scan.source import scan_source
+from stbfilter.scan.source import scan_source, wanted_by
 
 MAX_TRIAL_S = 240
 
@@ -21,6 +21,5 @@ def run_trial(config: FilterConfig, recording: Path, cache_dir: Path) -> list[Ai
         if time.monotonic() > deadline_s:
             raise StbfilterError("the recording is too long to try here; use `stbfilter scan`")
 
-    example = load_example(config.spec, cache_dir)
-    filters = FilterSet([engine_filter(config, example)])
-    return [hit.airing for hit in scan_source(recording, filters, advance=keep_time)]
+    filters = [engine_filter(config, load_example(config.spec, cache_dir))]
+    return [*scan_source(recording, FilterSet(filters), None, keep_time, wanted_by(filters))]

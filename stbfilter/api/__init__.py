@@ -1,0 +1,23 @@
+"""The Python interface, of which the commands are thin callers. See docs/python.md.
+
+Importing it is quick: each function loads the decoders and kernels that it needs.
+"""
+
+from stbfilter.api.annotating import annotate
+from stbfilter.api.events import read_events
+from stbfilter.api.feedback import Feedback
+from stbfilter.api.scanning import scan
+from stbfilter.api.searching import search
+from stbfilter.errors import StbfilterError, UsageError
+from stbfilter.scan.airing import ScannedAiring
+
+__all__ = [
+    "Feedback",
+    "ScannedAiring",
+    "StbfilterError",
+    "UsageError",
+    "annotate",
+    "read_events",
+    "scan",
+    "search",
+]
