@@ -4,59 +4,70 @@ import asyncio
 import math
 import time
 
-from stbfilter.backoff import backoff_s
-from stbfilter.daemon import conditions, jobs
+from stbfilter.backoff import Restarts
+from stbfilter.daemon import conditions
 from stbfilter.daemon.budget import Budget
-from stbfilter.daemon.workers import Worker, Workers
+from stbfilter.daemon.pool import Pool, Seat
+from stbfilter.engine import local
 from stbfilter.engine.channel import Channel, State
-from stbfilter.engine.local import VideoRun
+from stbfilter.engine.coded import DECODABLE_VIDEO, CodedRun
 from stbfilter.errors import StbfilterError
-from stbfilter.media.sampler import CODECS
+from stbfilter.service.workers import WorkerLost
+from stbfilter.ts.psi import VIDEO_CODECS
 
 MAX_LAG_S = 10
 MAX_WAITING_BYTES = 48 << 20
 RESTART_S = (1, 60)
-_JOB_LIMIT_S = 60
+_JOB_PICTURES = 25  # so that a backlog takes turns with the other channels of its process
 _BARREN_S = 20
 """Of video that gives no picture. Longer than any broadcast's distance between key frames."""
 
 
-class Analysis:
-    def __init__(self, channel: Channel, workers: Workers, budget: Budget) -> None:
+class ChannelAnalysis:
+    """Carries one channel's runs to its seat in the pool, and the S-frames back.
+
+    When a shared process dies, each of its channels starts again from the ring and loses nothing.
+    The one whose job it died in goes on in a process of its own, and fails only if that dies too.
+    """
+
+    def __init__(self, channel: Channel, pool: Pool, budget: Budget) -> None:
         self.counts = {"decoder_errors": 0, "decoder_crashes": 0, "analysis_overruns": 0}
         self.condition = conditions.STARTING
         """Has a meaning while the channel is plain."""
-        self._channel, self._workers, self._budget = channel, workers, budget
+        self._channel, self._pool, self._budget = channel, pool, budget
         self._task: asyncio.Task[None] | None = None
-        self._has_worker = self._is_ending = False
+        self._seat: Seat | None = None
+        self._is_suspect = self._is_ending = False
         self._wake = asyncio.Event()
-        self._waiting: list[VideoRun] = []
+        self._waiting: list[CodedRun] = []
         self._waiting_bytes = 0
         self._waiting_since_s = math.inf
-        self._stream_type = 0
         self._barren_s = 0.0
-        self._restart_waits, self._restart_s = backoff_s(*RESTART_S), -math.inf
+        self._restarts, self._restart_s = Restarts(*RESTART_S), -math.inf
 
-    def take(self, runs: list[VideoRun], now_s: float) -> None:
-        """Call this after each collection, with the video that it gave."""
+    def take(self, runs: list[CodedRun], now_s: float) -> None:
+        """Call this after each collection, with the runs that it gave."""
+        runs = _coded(runs)
         is_wanted = bool(runs) or self._channel.state is State.PLAIN
         if not is_wanted:
-            self._channel.analyse = True
+            self._channel.allow_analysis(True)
             self._wind_down()
         elif not self._is_supported():
             self.close()
-            self._channel.analyse, self.condition = False, conditions.UNSUPPORTED
+            self._channel.allow_analysis(False)
+            self.condition = conditions.UNSUPPORTED
         elif now_s >= self._restart_s:
-            self._channel.analyse = self._budget.ask(self, now_s)
-            if self._channel.analyse:
+            is_admitted = self._budget.ask(self, now_s, is_radio=self._channel.video is None)
+            self._channel.allow_analysis(is_admitted)
+            if is_admitted:
                 self._queue(runs, now_s)
             else:
                 self._refuse()
 
-    async def finish(self, runs: list[VideoRun]) -> None:
+    async def finish(self, runs: list[CodedRun]) -> None:
         """Analyse these last pictures and all that wait."""
         if task := self._task:
-            self._waiting += runs
+            self._waiting += _coded(runs)
             self._wind_down()
             await asyncio.wait([task])
 
@@ -65,10 +76,10 @@ class Analysis:
         self._budget.release(self)
 
     def _is_supported(self) -> bool:
-        pmt = self._channel.programme.pmt
-        return not (pmt and pmt.video) or pmt.video.stream_type in CODECS
+        video = self._channel.video
+        return video is None or VIDEO_CODECS[video.stream_type] in DECODABLE_VIDEO
 
-    def _queue(self, runs: list[VideoRun], now_s: float) -> None:
+    def _queue(self, runs: list[CodedRun], now_s: float) -> None:
         self._is_ending = False
         if not self._task:
             self._task = asyncio.create_task(self._work())
@@ -78,13 +89,13 @@ class Analysis:
             self._overrun(now_s)
         elif runs:
             self._waiting += runs
-            self._waiting_bytes += sum(len(unit.payload) for run in runs for unit in run.units)
+            self._waiting_bytes += sum(run.size_bytes for run in runs)
             self._waiting_since_s = min(self._waiting_since_s, now_s)
             self._wake.set()
 
     def _overrun(self, now_s: float) -> None:
         self.counts["analysis_overruns"] += 1
-        if self._has_worker:
+        if self._seat and self._seat.worker.is_ready:
             self._abandon()
             self._budget.evict(self, now_s)
             self.condition = conditions.BEHIND
@@ -111,55 +122,77 @@ class Analysis:
     def _abandon(self) -> None:
         if self._task:
             self._task.cancel()
-        self._task, self._has_worker = None, False
+        self._task = self._seat = None
         self._take_waiting()
 
-    def _take_waiting(self) -> list[VideoRun]:
+    def _take_waiting(self) -> list[CodedRun]:
         runs, self._waiting = self._waiting, []
         self._waiting_bytes, self._waiting_since_s = 0, math.inf
         return runs
 
     async def _work(self) -> None:
-        started_s = time.monotonic()
+        started_s, seat = time.monotonic(), None
         try:
-            async with self._workers.worker() as worker:
-                self._has_worker = True
-                await self._serve(worker)
+            seat = self._seat = self._pool.seat(self._budget.cost(self), self._is_suspect)
+            await self._serve(seat)
+        except WorkerLost:
+            self._start_again()
         except StbfilterError:
-            if time.monotonic() - started_s > RESTART_S[1]:
-                self._restart_waits = backoff_s(*RESTART_S)
-            self._restart_s = time.monotonic() + next(self._restart_waits)
-            self._channel.analyse, self.condition = False, conditions.DECODER_DIED
             self.counts["decoder_crashes"] += 1
-            self._take_waiting()
-            self._budget.release(self)
+            if self._is_suspect:
+                self._fail(lived_s=time.monotonic() - started_s)
+            self._is_suspect = True
+            self._start_again()
         finally:
+            if seat:
+                self._pool.vacate(seat)
             if self._task is asyncio.current_task():
-                self._task, self._has_worker = None, False
+                self._task = self._seat = None
 
-    async def _serve(self, worker: Worker) -> None:
-        timeline = self._channel.programme.timeline
+    def _start_again(self) -> None:
+        self._take_waiting()
+        getattr(self._channel, "restart_analysis", lambda: None)()
+
+    def _fail(self, lived_s: float) -> None:
+        self._restart_s = time.monotonic() + self._restarts.wait_s(lived_s)
+        self._channel.allow_analysis(False)
+        self.condition = conditions.DECODER_DIED
+        self._budget.release(self)
+
+    async def _serve(self, seat: Seat) -> None:
         reached_s: float | None = None
+        latest = CodedRun(last=True)
         while self._waiting or not self._is_ending:
             if runs := self._take_waiting():
                 # The first batch is not timed: it reaches back, and the decoder is being set up.
-                from_s, reached_s = reached_s, timeline.latest_s
-                await self._analyse(worker, runs, 0 if from_s is None else reached_s - from_s)
+                from_s, reached_s, latest = reached_s, self._channel.latest_s, runs[-1]
+                await self._analyse(seat, runs, 0 if from_s is None else reached_s - from_s)
             else:
                 self._wake.clear()
                 await self._wake.wait()
-        if self._stream_type:
-            await self._analyse(worker, [VideoRun(self._stream_type, [], last=True)], 0)
+        if not latest.last:
+            await self._analyse(seat, [latest._replace(video=(), sound=(), last=True)], 0)
 
-    async def _analyse(self, worker: Worker, runs: list[VideoRun], stream_s: float) -> None:
-        self._stream_type = runs[-1].stream_type
-        frames, errors, cpu_s = await worker.run(_JOB_LIMIT_S, jobs.analyse, runs)
-        self._channel.feed_analysis(frames)
-        self.counts["decoder_errors"] += errors
+    async def _analyse(self, seat: Seat, runs: list[CodedRun], stream_s: float) -> None:
+        spent_s = 0.0
+        self._barren_s += stream_s
+        for run in (part for run in runs for part in run.slices(_JOB_PICTURES)):
+            frames, errors, cpu_s = await seat.analyse(run)
+            self._channel.feed_analysis(frames if _IS_CODED else [f[:2] for f in frames])
+            self.counts["decoder_errors"] += errors
+            spent_s += cpu_s
+            if frames:
+                self.condition, self._barren_s = conditions.ANALYSING, 0
         if stream_s > 0:
-            self._budget.spend(self, cpu_s, stream_s)
-        self._barren_s = 0 if frames else self._barren_s + stream_s
-        if frames:
-            self.condition = conditions.ANALYSING
-        elif self._barren_s > _BARREN_S:
+            self._budget.spend(self, spent_s, stream_s)
+            seat.cores = self._budget.cost(self)
+        if self._barren_s > _BARREN_S:
             self.condition = conditions.UNDECODABLE
+
+
+Analysis = ChannelAnalysis
+_IS_CODED = not hasattr(local, "VideoRun")
+
+
+def _coded(runs: list) -> list[CodedRun]:
+    return runs if _IS_CODED else [CodedRun(VIDEO_CODECS[t], u, last=end) for t, u, end in runs]

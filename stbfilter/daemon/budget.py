@@ -1,7 +1,8 @@
 """Which plain channels are analysed when the CPU does not suffice for all of them.
 
 A channel is analysed whole or not at all: half of its pictures would be no use to a clip filter.
-Those admitted first keep their place.
+Those admitted first keep their place. Radio costs so little that it needs no room in reserve,
+and is turned out last.
 """
 
 import math
@@ -11,8 +12,10 @@ from statistics import fmean
 
 ASSUMED_CORES = 0.15
 """What a channel is taken to cost until it has been measured, unless the others cost less."""
-LEAST_CORES = 0.01
-"""No channel counts for less, which bounds the number of processes."""
+RADIO_CORES = 0.004
+"""The same for radio."""
+LEAST_CORES = 0.002
+"""No channel counts for less."""
 REST_S = 15
 """How long a channel that was turned out waits, at least."""
 FORGET_S = 300
@@ -24,6 +27,9 @@ _FIRST_MEASURE_S = 2
 
 @dataclass(slots=True)
 class _Claim:
+    """What one channel has lately cost."""
+
+    is_radio: bool = False
     cpu_s: float = 0.0
     stream_s: float = 0.0
     evicted_at_s: float = -math.inf
@@ -34,7 +40,7 @@ class _Claim:
 
 
 class Budget:
-    """Takes the time as an argument, in seconds on a steady clock."""
+    """Shares some cores among channels. Takes the time as an argument, in seconds on a steady clock."""
 
     def __init__(self, cores: float) -> None:
         self.cores = cores
@@ -44,15 +50,28 @@ class Budget:
         self._admitted: dict[Hashable, _Claim] = {}
         self._used_cores, self._usual_cores = 0.0, ASSUMED_CORES
 
-    def ask(self, channel: Hashable, now_s: float) -> bool:
+    @property
+    def has_spare(self) -> bool:
+        """Whether the admitted channels leave room for work that can be done without."""
+        return self._used_cores <= _HEADROOM * self.cores
+
+    def cost(self, channel: Hashable) -> float:
+        """In cores, as far as is known."""
+        return self._cost(self._claims.get(channel) or _Claim())
+
+    def ask(self, channel: Hashable, now_s: float, is_radio: bool = False) -> bool:
         """Whether the channel may be analysed now. Ask again and again."""
+        claim = self._claims.get(channel)
+        if claim is None or claim.is_radio != is_radio:
+            self.release(channel)
+            claim = self._claims[channel] = _Claim(is_radio)
         if channel in self._admitted:
             return True
-        claim = self._claims.setdefault(channel, _Claim())
         if now_s - claim.evicted_at_s > FORGET_S:
             claim.cpu_s = claim.stream_s = 0.0
         used_cores = self._used_cores + self._cost(claim)
-        if now_s - claim.evicted_at_s < REST_S or not 0 < used_cores <= _HEADROOM * self.cores:
+        room_cores = self.cores if is_radio else _HEADROOM * self.cores
+        if now_s - claim.evicted_at_s < REST_S or not 0 < used_cores <= room_cores:
             return False
         self._admitted[channel], self._used_cores = claim, used_cores
         self.settled &= claim.measured
@@ -67,11 +86,12 @@ class Budget:
 
     def enforce(self, now_s: float) -> None:
         """Turn out the latest arrivals until the rest fit. Call it before each round of asking."""
-        measured = [self._cost(claim) for claim in self._admitted.values() if claim.measured]
+        claims = self._admitted.values()
+        measured = [self._cost(claim) for claim in claims if claim.measured and not claim.is_radio]
         self._usual_cores = min(ASSUMED_CORES, fmean(measured or [ASSUMED_CORES]))
-        self.settled = len(measured) == len(self._admitted)
+        self.settled = all(claim.measured for claim in claims)
         self._used_cores = 0.0
-        for channel, claim in list(self._admitted.items()):
+        for channel, claim in sorted(self._admitted.items(), key=lambda each: not each[1].is_radio):
             if 0 < self._used_cores + self._cost(claim) <= self.cores:
                 self._used_cores += self._cost(claim)
             else:
@@ -87,4 +107,4 @@ class Budget:
     def _cost(self, claim: _Claim) -> float:
         if claim.measured:
             return max(LEAST_CORES, claim.cpu_s / claim.stream_s)
-        return min(self._usual_cores, self.cores / 2)
+        return min(RADIO_CORES if claim.is_radio else self._usual_cores, self.cores / 2)

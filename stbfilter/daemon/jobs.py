@@ -1,48 +1,29 @@
-"""What workers do. Each worker is a process, so it has the one analyser here to itself."""
+"""What a decoding worker does. It keeps an analyser for each channel that has a seat on it."""
 
 import time
-from pathlib import Path
+from collections import defaultdict
 from typing import NamedTuple
 
-import numpy as np
-
-from stbfilter.descriptors.catalog import PICTURE_HEIGHT, PICTURE_WIDTH, Picture
-from stbfilter.engine.examples import ClipDescriptor, ClipExample, PictureExample
-from stbfilter.engine.local import VideoRun
+from stbfilter.engine.coded import CodedRun, Described
 from stbfilter.media.analyser import Analyser
-from stbfilter.media.examples import load_clip, load_picture, picture_views
 
-_analysers: dict[int, Analyser] = {}
+_analysers: defaultdict[int, Analyser] = defaultdict(Analyser)
 
 
 class Analysed(NamedTuple):
-    frames: list[tuple[int, np.void]]
+    """What one run gave, and what it cost."""
+
+    frames: list[Described]
     errors: int
     cpu_s: float
 
 
-def warm_up() -> None:
-    noise = np.random.default_rng(0).integers(0, 256, (PICTURE_HEIGHT, PICTURE_WIDTH, 3), np.uint8)
-    picture_views(Picture(noise, 16 / 9))
+def analyse(seat: int, run: CodedRun) -> Analysed:
+    analyser = _analysers[seat]
+    started_s, errors = time.process_time(), analyser.errors
+    frames = analyser.analyse(run)
+    return Analysed(frames, analyser.errors - errors, time.process_time() - started_s)
 
 
-def analyse(runs: list[VideoRun]) -> Analysed:
-    started_s, frames, errors = time.process_time(), [], 0
-    for stream_type, units, last in runs:
-        analyser = _analysers.pop(stream_type, None) or Analyser(stream_type)
-        errors -= analyser.errors
-        for unit in units:
-            frames += analyser.feed(unit.payload, unit.pts)
-        if last:
-            frames += analyser.flush()
-        else:
-            _analysers[stream_type] = analyser
-        errors += analyser.errors
-    return Analysed(frames, errors, time.process_time() - started_s)
-
-
-def load_example(
-    path: Path, descriptor: ClipDescriptor | None, cache_dir: Path
-) -> PictureExample | ClipExample:
-    """A picture has no descriptor to choose."""
-    return load_clip(path, cache_dir, descriptor) if descriptor else load_picture(path, cache_dir)
+def vacate(seat: int) -> None:
+    _analysers.pop(seat, None)

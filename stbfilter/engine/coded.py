@@ -1,6 +1,8 @@
 """What goes to the analyser, and what comes back."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ DECODABLE_SOUND = frozenset({"mp3", "aac", "aac_latm", "ac3", "eac3"})
 ALL_DESCRIPTORS = frozenset(PRESENT)
 MAX_SOUND_LAG_S = 3
 """How much later video an S-frame lets pass while it waits for its sound."""
+_POSITION = attrgetter("position")
 
 
 class CodedRun(NamedTuple):
@@ -36,6 +39,16 @@ class CodedRun(NamedTuple):
     @property
     def size_bytes(self) -> int:
         return sum(len(unit.payload) for unit in (*self.video, *self.sound))
+
+    def slices(self, pictures: int) -> Iterator["CodedRun"]:
+        """The same as shorter runs, each with at most this many PES packets of video."""
+        heard = start = 0
+        for start in range(pictures, len(self.video), pictures):
+            end = bisect_left(self.sound, self.video[start].position, heard, key=_POSITION)
+            video = self.video[start - pictures : start]
+            yield self._replace(video=video, sound=self.sound[heard:end], last=False)
+            heard = end
+        yield self._replace(video=self.video[start:], sound=self.sound[heard:])
 
 
 class Described(NamedTuple):

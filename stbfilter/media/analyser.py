@@ -17,13 +17,13 @@ from stbfilter.engine.coded import (
 )
 from stbfilter.media.frames import Converter
 from stbfilter.media.joiner import Joiner
+from stbfilter.media.positions import Positions
 from stbfilter.media.sampler import CELL_TICKS, CODECS, Sampler
 from stbfilter.media.sound import Downmixer, SoundDecoder
 from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT
 from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
 from stbfilter.ts.pes import Pes
 
-_REMEMBERED_STAMPS = 256
 _BATCH_TICKS = PTS_HZ  # of decoded input, whose sound is fingerprinted at once
 
 
@@ -39,7 +39,7 @@ class Analyser:
         self._sampler: Sampler | None = None
         self._decoder: SoundDecoder | None = None
         self._joiner = Joiner()
-        self._positions: dict[int, int] = {}  # of recent PES packets by PTS, oldest first
+        self._positions = Positions()
 
     @property
     def held_pts(self) -> int | None:
@@ -49,23 +49,21 @@ class Analyser:
     def analyse(self, run: CodedRun) -> list[Described]:
         """The S-frames that are now complete, in order. The others come with later runs."""
         done = self._follow_codecs(run)
-        self._note_positions(run)
         if self._sampler:
             errors = self._sampler.errors
             for unit in run.video:
+                self._positions.add(unit)
                 self._add(self._sampler.feed(unit.payload, unit.pts), run)
             if run.last:
                 self._add(self._sampler.flush(), run)
             self.errors += self._sampler.errors - errors
         if self._decoder:
             self._joiner.add_sound(self._decoder.feed(run.sound, run.last))
-        release = self._joiner.joined if run.video_codec else self._joiner.radio
-        done += map(self._located, release(may_wait=bool(self._decoder) and not run.last))
-        while len(self._positions) > (0 if run.last else _REMEMBERED_STAMPS):
-            del self._positions[next(iter(self._positions))]
+        may_wait = self._decoder is not None and not run.last
+        done += self._joiner.joined(may_wait) if run.video_codec else self._radio(run, may_wait)
         if run.last:
             self._video_codec = self._sound_codec = self._sampler = self._decoder = None
-            self._joiner = Joiner()
+            self._joiner, self._positions = Joiner(), Positions()
         return done
 
     def finish(self, descriptors: frozenset[str] = ALL_DESCRIPTORS) -> list[Described]:
@@ -91,21 +89,17 @@ class Analyser:
         return done
 
     def _add(self, pictures: Iterable[tuple[int, Picture]], run: CodedRun) -> None:
-        self._joiner.add_pictures([_described(*each, run.descriptors) for each in pictures])
+        for pts, picture in pictures:
+            s_frame = _described(pts, picture, run.descriptors)
+            self._joiner.add_pictures([s_frame._replace(position=self._positions.of_picture(pts))])
 
-    def _note_positions(self, run: CodedRun) -> None:
-        for unit in run.video if run.video_codec else run.sound:
-            if unit.pts is not None:
-                self._positions.pop(unit.pts, None)
-                self._positions[unit.pts] = unit.position
-
-    def _located(self, s_frame: Described) -> Described:
-        """Only the first picture or moment of a PES packet has its stamp."""
-        pts = s_frame.pts % PTS_WRAP
-        stamp = pts
-        if pts not in self._positions:
-            stamp = min(self._positions, key=lambda each: (pts - each) % PTS_WRAP, default=pts)
-        return s_frame._replace(pts=pts, position=self._positions.get(stamp, 0))
+    def _radio(self, run: CodedRun, may_wait: bool) -> list[Described]:
+        for unit in run.sound:
+            self._positions.add(unit)
+        return [
+            each._replace(pts=each.pts % PTS_WRAP, position=self._positions.of_moment(each.pts))
+            for each in self._joiner.radio(may_wait)
+        ]
 
     def feed(self, payload: bytes, pts: int | None) -> list[tuple[int, np.void]]:
         run = CodedRun(self._old, [Pes(payload, pts, pts, 0, 0)])

@@ -15,7 +15,7 @@ from stbfilter.ts.pes import Pes
 
 TICKS_PER_SAMPLE = PTS_HZ / SAMPLES_PER_S
 
-_JITTER_TICKS = PTS_HZ // 20  # stamps this near the count of samples are careless, not a gap
+JITTER_TICKS = PTS_HZ // 20  # stamps this near the count of samples are careless, not a gap
 _LOUDEST = 100  # times full scale
 _HELD_SAMPLES = 1 << 16  # resampling costs more by the call than by the sample
 
@@ -69,7 +69,7 @@ class Downmixer:
 
     def _continues(self, pts: int) -> bool:
         expected = self._taken_pts
-        return expected is not None and abs(pts_step(round(expected), pts)) <= _JITTER_TICKS
+        return expected is not None and abs(pts_step(round(expected), pts)) <= JITTER_TICKS
 
     def _resample(self, is_last: bool = False) -> None:
         if self._form is None:

@@ -38,3 +38,20 @@ def test_a_waiting_channel_takes_the_room_that_another_leaves():
 
 def test_no_budget_admits_nothing():
     assert run(Budget(0), {"a": 0.001}, 0, 3) == [[], [], []]
+
+
+def test_radio_gets_in_where_video_does_not_and_makes_video_seem_no_cheaper():
+    budget = Budget(0.5)
+    assert run(budget, {"a": 0.4, "b": 0.4}, 0, 10)[-1] == ["a"]
+    assert all(budget.ask(number, 10, is_radio=True) for number in range(20))
+    for number in range(20):
+        budget.spend(number, 0.01, 5)
+    budget.enforce(11)
+    assert budget.ask("a", 11) and not budget.ask("new", 11)
+
+
+def test_there_is_cpu_to_spare_until_the_channels_fill_the_budget():
+    budget = Budget(0.5)
+    assert budget.has_spare
+    run(budget, {"a": 0.48}, 0, 10)
+    assert not budget.has_spare

@@ -139,6 +139,27 @@ def test_stamps_that_come_again_get_their_own_sound(video, sound):
     assert wrong_share(found[30:], samples=other) < 0.1
 
 
+@pytest.mark.parametrize("is_radio", [False, True])
+def test_s_frames_have_the_position_of_their_own_lap(video, sound, is_radio):
+    lap = sound if is_radio else video
+    units = [unit._replace(position=i) for i, unit in enumerate(lap + lap)]
+    run = CodedRun(None, (), "mp3", units) if is_radio else CodedRun("h264", units)
+    found = Analyser().analyse(run._replace(last=True))
+    assert all(0 <= each.pts - units[each.position].pts < CELL for each in found)
+    laps = [each.position // len(lap) for each in found]
+    assert laps == sorted([0, 1] * (len(found) // 2))
+
+
+def test_slices_of_a_run_give_what_it_does(video, sound):
+    video, sound = (
+        [unit._replace(position=i * 1000 // len(units)) for i, unit in enumerate(units)]
+        for units in (video, sound)
+    )
+    run, analyser = CodedRun("h264", video, "mp3", sound, last=True), Analyser()
+    assert [len(each.video) for each in run.slices(60)] == [60, 60, 30]
+    assert flat(map(analyser.analyse, run.slices(60))) == Analyser().analyse(run)
+
+
 def test_sound_goes_on_through_a_change_of_layout_and_rate():
     parts = np.split(TUNE, 3)
     codings = ("ac3", "ac3 5.1", "ac3")
