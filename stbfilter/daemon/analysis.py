@@ -176,8 +176,8 @@ class ChannelAnalysis:
     async def _analyse(self, seat: Seat, runs: list[CodedRun], stream_s: float) -> None:
         spent_s = 0.0
         self._barren_s += stream_s
-        for run in (part for run in runs for part in run.slices(_JOB_PICTURES)):
-            frames, errors, cpu_s = await seat.analyse(run)
+        for part in (part for run in runs for part in run.slices(_JOB_PICTURES)):
+            frames, errors, cpu_s = await seat.analyse(part)
             self._channel.feed_analysis(frames if _IS_CODED else [f[:2] for f in frames])
             self.counts["decoder_errors"] += errors
             spent_s += cpu_s

@@ -40,7 +40,7 @@ class _Claim:
 
 
 class Budget:
-    """Shares some cores among channels. Takes the time as an argument, in seconds on a steady clock."""
+    """Shares some cores among channels. The time is an argument, in seconds on a steady clock."""
 
     def __init__(self, cores: float) -> None:
         self.cores = cores

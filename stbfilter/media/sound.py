@@ -82,7 +82,7 @@ class Downmixer:
 
     def _give(self, frames: list[av.AudioFrame]) -> None:
         for frame in frames:
-            values = np.frombuffer(frame.planes[0], np.float32, frame.samples)
+            values = np.frombuffer(memoryview(frame.planes[0]), np.float32, frame.samples)
             # Damage can decode to anything, and one infinity would spoil every word near it.
             values = np.where(np.abs(values) < _LOUDEST, values, np.float32(0))
             self._done.append(Samples(round(self._given_pts), values))

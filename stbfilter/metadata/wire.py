@@ -27,7 +27,8 @@ _PIVOT_BYTES = _NAME_BYTES + _DISTANCE_BYTES
 
 
 def _offset(record: np.dtype, name: str) -> int:
-    return (record.fields or {})[name][1]
+    assert record.fields
+    return record.fields[name][1]
 
 
 # The catalog as arrays, which kernels can read. Each has an entry or a row for each descriptor.

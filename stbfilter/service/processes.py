@@ -152,6 +152,8 @@ def _live(
         signal.signal(number, signal.SIG_IGN)
     if is_fork:
         _close_all_but(link.fileno(), lifeline.fileno())
+    with open(os.devnull, "wb") as nowhere:  # the owner's output may be a stream, or JSON
+        os.dup2(nowhere.fileno(), 1)
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
