@@ -6,7 +6,18 @@ import click
 
 from stbfilter.cli.console import run_command
 
-COMMANDS = ("demo", "run", "check", "events", "password", "token", "scan", "search", "inspect")
+COMMANDS = (
+    "demo",
+    "run",
+    "check",
+    "events",
+    "backup",
+    "password",
+    "token",
+    "scan",
+    "search",
+    "inspect",
+)
 
 
 class Commands(click.Group):

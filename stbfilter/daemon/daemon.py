@@ -136,10 +136,13 @@ class Daemon:
     async def _live(self) -> AsyncIterator[None]:
         config = self.config
         async with contextlib.AsyncExitStack() as stack:
-            self._notifier = await stack.enter_async_context(open_notifier(config))
-            self._store = await stack.enter_async_context(
+            store = self._store = await stack.enter_async_context(
                 open_store(config, self._on_commit, self._on_alarm)
             )
+            self._notifier = await stack.enter_async_context(
+                open_notifier(config, store.save, store.unsent)
+            )
+            stack.push_async_callback(store.flush)  # so that the last events are still told
             workers = self._workers = Workers()
             self._budget = Budget(_analysis_cores(config))
             stack.callback(workers.close)

@@ -1,6 +1,7 @@
 """Notices as runs of the user's program. No shell is involved, so names stay text."""
 
 import asyncio
+import json
 import os
 import signal
 import subprocess
@@ -42,7 +43,7 @@ async def _run(config: CommandConfig, notice: Notice) -> None:
 def _start(run: tuple[str, ...], notice: Notice) -> subprocess.Popen[bytes]:
     environment = {k: v for k, v in os.environ.items() if k not in _SYSTEMD_VARIABLES}
     for key, value in notice.items():
-        text = value if isinstance(value, str) else "" if value is None else str(value).lower()
+        text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
         environment[f"STBFILTER_{key.upper()}"] = text.replace("\0", "")
     with open(os.memfd_create("notice"), "w+b") as stdin:  # noqa: PTH123
         stdin.write(encode(notice) + b"\n")

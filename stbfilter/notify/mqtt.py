@@ -75,7 +75,7 @@ class MqttLink:
         self._retained = {}
         self.changed.set()
         try:
-            await client.publish(self._topics.status, "online", _AT_LEAST_ONCE, retain=True)
+            await self._say_online(client)
             await _together(
                 self._find_leftovers(client), self._keep_retained(client), notices.deliver(publish)
             )
@@ -86,11 +86,20 @@ class MqttLink:
                     self._topics.status, "offline", _AT_LEAST_ONCE, retain=True, timeout=1
                 )
 
+    async def _say_online(self, client: aiomqtt.Client) -> None:
+        await client.publish(self._topics.status, "online", _AT_LEAST_ONCE, retain=True)
+
     async def _find_leftovers(self, client: aiomqtt.Client) -> None:
         """Learn what an earlier run left on the broker. This also notices a lost connection."""
-        await client.subscribe([(pattern, 0) for pattern in self._topics.owned])
+        await client.subscribe(
+            [(pattern, 0) for pattern in (self._topics.status, *self._topics.owned)]
+        )
         async for message in client.messages:
-            if message.retain:
+            if message.topic.value == self._topics.status:
+                # The broker publishes the will of a dead connection only when that times out.
+                if message.payload != b"online":
+                    await self._say_online(client)
+            elif message.retain:
                 self._retained.setdefault(message.topic.value, "left over")
                 self.changed.set()
 

@@ -1,10 +1,12 @@
 """Turning what happens in the receiver into notices. No call here waits for a destination."""
 
 import asyncio
+import hashlib
+import json
 import logging
 import time
 import uuid
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -20,12 +22,13 @@ from stbfilter.config.notifications import (
 )
 from stbfilter.config.receiver import Config
 from stbfilter.notify.command import serve_command
-from stbfilter.notify.outbox import Outbox
+from stbfilter.notify.outbox import Notice, Outbox
 from stbfilter.notify.situation import STORAGE_ALARMS, Situation
 from stbfilter.notify.topics import Topics, receiver_id
 from stbfilter.notify.webhook import serve_webhook
 from stbfilter.storage.events import Event
 from stbfilter.storage.export import event_json, iso_time
+from stbfilter.storage.letters import Letter, Telling, Unsent
 
 if TYPE_CHECKING:
     from stbfilter.notify.mqtt import MqttLink
@@ -35,10 +38,16 @@ _log = logging.getLogger(__name__)
 DRAIN_S = 3.0
 """How long the last notices get when the receiver stops."""
 
+Save = Callable[[Letter | Telling], None]
+
 
 @asynccontextmanager
-async def open_notifier(config: Config) -> AsyncIterator["Notifier"]:
-    notifier = Notifier(config)
+async def open_notifier(
+    config: Config, save: Save = lambda row: None, unsent: Unsent | None = None
+) -> AsyncIterator["Notifier"]:
+    """What `save` has stored comes back as `unsent` at the next start."""
+    notifier = Notifier(config, save)
+    notifier._resume(unsent or Unsent())
     try:
         yield notifier
     finally:
@@ -46,10 +55,13 @@ async def open_notifier(config: Config) -> AsyncIterator["Notifier"]:
 
 
 class Notifier:
-    def __init__(self, config: Config) -> None:
-        self._situation = Situation()
-        self._outboxes: dict[Outbox, asyncio.Task[None]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+    """Keeps the situation, and offers a notice to each destination when that changes."""
+
+    def __init__(self, config: Config, save: Save) -> None:
+        self._situation, self._save = Situation(), save
+        self._outboxes: dict[str, Outbox] = {}
+        self._senders: dict[str, asyncio.Task[None]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()  # with those that are being closed
         self._mqtt: MqttLink | None = None
         self._name = config.name
         self._dropped_before = 0
@@ -58,18 +70,30 @@ class Notifier:
     @property
     def dropped(self) -> int:
         """Notices that were given up on, over all destinations."""
-        return self._dropped_before + sum(outbox.dropped for outbox in self._outboxes)
+        return self._dropped_before + sum(outbox.dropped for outbox in self._outboxes.values())
 
     def event(self, event: Event) -> None:
-        """Take any state of an event. Its start and its end are each sent once."""
-        airing = self._situation.airing
+        """Take any state of an event. Its start, a change of filter and its end are each sent."""
+        airing, name, channel = self._situation.airing, event.filter, event.channel
+        told = airing[event.id][0] if event.id in airing else None
+        if name == told and event.open:
+            return
         fields = {"event_id" if k == "id" else k: v for k, v in event_json(event).items()}
-        if event.id not in airing:
-            airing[event.id] = event.filter, event.channel
-            self._send("event_start", f"{event.filter} is on {event.channel}", **fields)
+        if name != told:
+            airing[event.id] = name, channel
+            start = self._notice("event_start", f"{name} is on {channel}", **fields)
+            message = f"{told} on {channel} has turned out to be {name}"
+            correction = self._notice("event_corrected", message, **fields, previous_filter=told)
+            for outbox in self._outboxes.values():
+                if told and outbox.concerns({"filter": told, "channel": channel}):
+                    outbox.offer(correction)
+                elif outbox.concerns(start):
+                    outbox.offer(start)
         if not event.open:
             del airing[event.id]
-            self._send("event_end", f"{event.filter} has ended on {event.channel}", **fields)
+            self._send("event_end", f"{name} has ended on {channel}", **fields)
+        self._save(Telling(event.id, name, is_done=not event.open))
+        self._touch()
 
     def channel(self, name: str, cause: str | None) -> None:
         """The channel is watched (None), or is not, for this cause."""
@@ -101,26 +125,39 @@ class Notifier:
         self._touch()
 
     def reconfigure(self, config: Config) -> None:
-        """A destination that has not changed keeps its connection and its queue."""
-        settings = config.notifications
-        wanted: list[Subscription] = [*settings.webhooks, *settings.commands]
-        wanted += [settings.mqtt] if settings.mqtt else []
+        """A destination keeps its queue and, if its settings are the same, its connection."""
+        wanted = _by_key(config.notifications.destinations)
         renamed, self._name = config.name != self._name, config.name
-        for outbox in list(self._outboxes):
+        for key, outbox in list(self._outboxes.items()):
             destination = outbox.subscription
-            if destination in wanted and not (renamed and isinstance(destination, MqttConfig)):
-                wanted.remove(destination)
-            else:
-                self._dropped_before += outbox.dropped
-                self._outboxes.pop(outbox).cancel()
+            if wanted.get(key) != destination or (renamed and isinstance(destination, MqttConfig)):
+                self._senders.pop(key).cancel()
+            if key not in wanted:
+                outbox.clear()
+                self._dropped_before += self._outboxes.pop(key).dropped
         # What is being closed goes first, or its "offline" could follow its successor's "online".
-        closing = self._tasks - set(self._outboxes.values())
-        for destination in wanted:
-            outbox = Outbox(_label(destination), destination)
-            task = asyncio.create_task(self._serve(outbox, config, closing))
-            self._outboxes[outbox] = task
+        closing = self._tasks - set(self._senders.values())
+        for key, destination in wanted.items():
+            if key in self._senders:
+                continue
+            if key not in self._outboxes:
+                self._outboxes[key] = Outbox(key, _label(destination), destination, self._save)
+            self._outboxes[key].subscription = destination
+            task = asyncio.create_task(self._serve(self._outboxes[key], config, closing))
+            self._senders[key] = task
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
+
+    def _resume(self, unsent: Unsent) -> None:
+        for letter in unsent.letters:
+            if letter.body and (outbox := self._outboxes.get(letter.destination)):
+                outbox.restore(json.loads(letter.body))
+            else:
+                self._save(letter._replace(body=None))
+        for event, told in unsent.events:
+            if told:
+                self._situation.airing[event.id] = told, event.channel
+            self.event(event)
 
     async def _serve(self, outbox: Outbox, config: Config, after: set[asyncio.Task[None]]) -> None:
         if after:
@@ -144,7 +181,14 @@ class Notifier:
         return self._mqtt.serve(outbox)
 
     def _send(self, kind: Kind, message: str, /, **fields: Any) -> None:
-        notice = {
+        notice = self._notice(kind, message, **fields)
+        for outbox in self._outboxes.values():
+            if outbox.concerns(notice):
+                outbox.offer(notice)
+        self._touch()
+
+    def _notice(self, kind: Kind, message: str, /, **fields: Any) -> Notice:
+        return {
             "type": kind,
             "id": str(uuid.uuid4()),
             "time": iso_time(time.time()),
@@ -152,9 +196,6 @@ class Notifier:
             "message": message,
             **fields,
         }
-        for outbox in self._outboxes:
-            outbox.offer(notice)
-        self._touch()
 
     def _touch(self) -> None:
         if self._mqtt:
@@ -163,12 +204,24 @@ class Notifier:
     async def _close(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(DRAIN_S):
-                for outbox in self._outboxes:
+                for outbox in self._outboxes.values():
                     await outbox.empty.wait()
-        for task in self._outboxes.values():
+        for task in self._senders.values():
             task.cancel()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=DRAIN_S)
+
+
+def _by_key(destinations: Iterable[Subscription]) -> dict[str, Subscription]:
+    """A key outlasts a restart and a change of other settings, and gives no secret away."""
+    keyed: dict[str, Subscription] = {}
+    for one in destinations:
+        assert isinstance(one, WebhookConfig | MqttConfig | CommandConfig)
+        key = repr(one.run) if isinstance(one, CommandConfig) else one.url.get_secret_value()
+        while (key := hashlib.sha256(key.encode(errors="replace")).hexdigest()) in keyed:
+            pass  # the same address again
+        keyed[key] = one
+    return keyed
 
 
 def _label(destination: Subscription) -> str:

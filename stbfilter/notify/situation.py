@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-STORAGE_ALARMS = ("database", "recordings", "slow disk", "limits")
+STORAGE_ALARMS = ("database", "recordings", "slow disk", "limits", "recovery")
 """The sources whose alarms are about storage."""
 
 

@@ -76,7 +76,7 @@ class Topics:
         notices = {
             "name": "Notices",
             "state_topic": self.notices,
-            "event_types": self._config.on,
+            "event_types": self._config.kinds,
             "value_template": "{{ dict(value_json, event_type=value_json.type) | tojson }}",
         }
         entities = [

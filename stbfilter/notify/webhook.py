@@ -1,6 +1,9 @@
 """Notices as JSON in HTTP POST requests."""
 
 import os
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 
 import aiohttp
@@ -14,6 +17,7 @@ _TRY_LATER = (
     HTTPStatus.BAD_GATEWAY,
     HTTPStatus.SERVICE_UNAVAILABLE,
     HTTPStatus.GATEWAY_TIMEOUT,
+    *range(520, 531),  # a CDN that cannot reach the server behind it
 )
 
 
@@ -31,7 +35,7 @@ async def _post(session: aiohttp.ClientSession, url: str, notice: Notice) -> Non
     try:
         # A redirect would carry the headers to a host that the user never named.
         async with session.post(url, data=encode(notice), allow_redirects=False) as response:
-            status = response.status
+            status, retry_after = response.status, response.headers.get("Retry-After", "")
     except aiohttp.ClientSSLError:
         raise UnreachableError("TLS failed; check the server's certificate") from None
     except TimeoutError:
@@ -44,5 +48,16 @@ async def _post(session: aiohttp.ClientSession, url: str, notice: Notice) -> Non
         raise UnreachableError("the connection broke") from None
     except (aiohttp.ClientError, ValueError) as error:
         raise RejectedError(f"the request failed ({type(error).__name__})") from None
+    if status in _TRY_LATER:
+        raise UnreachableError(f"HTTP status {status}", _wait_s(retry_after))
     if status >= HTTPStatus.MULTIPLE_CHOICES:
-        raise (UnreachableError if status in _TRY_LATER else RejectedError)(f"HTTP status {status}")
+        raise RejectedError(f"HTTP status {status}")
+
+
+def _wait_s(retry_after: str) -> float:
+    """Seconds, or a date (RFC 9110, 10.2.3)."""
+    with suppress(ValueError, OverflowError):
+        if retry_after.isdecimal():
+            return float(retry_after)
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+    return 0.0

@@ -1,31 +1,30 @@
 """The thread that writes to the database, so that the event loop never waits for it."""
 
 import logging
-import os
-import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from stbfilter.storage.database import transaction
 from stbfilter.storage.events import Event, get_event
+from stbfilter.storage.reserve import keep_reserve, release_reserve
+from stbfilter.storage.snapshots import note_damage
 
 _log = logging.getLogger(__name__)
 
 MAX_WAITING_ROWS = 200_000
-RESERVE_BYTES = 8_000_000
-"""Kept in a file, and given up when the disk fills, so that events are still logged."""
 _GATHER_S = 0.05
 _RETRY_S = 1.0
 
 
 class Row(Protocol):
+    """Anything that can write itself to the database."""
+
     @property
-    def id(self) -> int: ...
+    def id(self) -> Hashable: ...
 
     def save(self, db: sqlite3.Connection) -> None: ...
 
@@ -40,30 +39,37 @@ class Committer:
         committed: Callable[[Sequence[Row]], None],
         alarm: Callable[[str, str | None], None],
     ) -> None:
-        self.dropped_rows = 0
-        self._db, self._reserve = db, state_dir / "reserve"
+        self._db, self._state_dir = db, state_dir
         self._committed, self._alarm = committed, alarm
         self._wake = threading.Condition()
-        self._waiting: dict[tuple[type, int], Row] = {}
-        self._stopping = False
+        self._waiting: dict[tuple[type, Hashable], Row] = {}
+        self._dropped_events = 0
+        self._stopping = self._is_failing = False
         self._thread = threading.Thread(target=self._run, name="committer", daemon=True)
         self._thread.start()
 
     def put(self, row: Row) -> None:
         key = type(row), row.id
         with self._wake:
-            if key in self._waiting or len(self._waiting) < MAX_WAITING_ROWS:
+            if self._waiting.pop(key, None) or len(self._waiting) < MAX_WAITING_ROWS:
                 self._waiting[key] = row
-                self._wake.notify()
+                self._wake.notify_all()
                 return
-            self.dropped_rows += 1
+            self._dropped_events += isinstance(row, Event) and not row.open
         self._alarm("database", "the database cannot keep up, and events are lost; check its disk")
 
-    def stop(self, timeout_s: float) -> None:
+    def flush(self, timeout_s: float) -> None:
+        with self._wake:
+            self._wake.wait_for(lambda: not self._waiting or self._is_failing, timeout_s)
+
+    def stop(self, timeout_s: float) -> int:
+        """Returns how many events were lost, over its whole life."""
         with self._wake:
             self._stopping = True
-            self._wake.notify()
+            self._wake.notify_all()
         self._thread.join(timeout_s)
+        with self._wake:
+            return self._dropped_events + sum(kind is Event for kind, _ in self._waiting)
 
     def _run(self) -> None:
         while True:
@@ -71,13 +77,15 @@ class Committer:
                 self._wake.wait_for(lambda: self._waiting or self._stopping)
                 batch, is_last = dict(self._waiting), self._stopping
             succeeded = self._commit(list(batch.values()))
-            if is_last:
-                break
-            if succeeded:
-                with self._wake:
+            with self._wake:
+                self._is_failing = not succeeded
+                if succeeded:
                     self._waiting = {
                         key: row for key, row in self._waiting.items() if batch.get(key) is not row
                     }
+                self._wake.notify_all()
+            if is_last:
+                break
             time.sleep(_GATHER_S if succeeded else _RETRY_S)
         if not succeeded:
             _log.error("%d changes could not be written to the database", len(batch))
@@ -92,17 +100,18 @@ class Committer:
                     get_event(self._db, r.id) or r if isinstance(r, Event) else r for r in saved
                 ]
         except sqlite3.Error as error:
-            if self._release_reserve():
+            if release_reserve(self._state_dir):
                 return self._commit(rows)
             self._alarm(
                 "database",
-                f"cannot write the database in {self._reserve.parent}: {error}; "
+                note_damage(self._state_dir, error)
+                or f"cannot write the database in {self._state_dir}: {error}; "
                 "events wait in memory until its disk has room and works",
             )
             return False
         self._alarm("database", None)
         self._committed(saved)
-        self._keep_reserve()
+        keep_reserve(self._state_dir)
         return True
 
     def _save(self, row: Row) -> bool:
@@ -113,18 +122,3 @@ class Committer:
             _log.error("cannot store %a: %s", row, error)
             return False
         return True
-
-    def _release_reserve(self) -> bool:
-        with suppress(OSError):
-            if shutil.disk_usage(self._reserve).free < RESERVE_BYTES:
-                self._reserve.unlink()
-                return True
-        return False
-
-    def _keep_reserve(self) -> None:
-        with suppress(OSError):
-            if self._reserve.exists():
-                return
-            if shutil.disk_usage(self._reserve.parent).free > 2 * RESERVE_BYTES:
-                with self._reserve.open("wb") as file:
-                    os.posix_fallocate(file.fileno(), 0, RESERVE_BYTES)

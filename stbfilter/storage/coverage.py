@@ -9,6 +9,7 @@ import sqlite3
 import time
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
+from math import inf
 from typing import NamedTuple
 
 from stbfilter.status import Medium
@@ -78,9 +79,10 @@ class WatchLog:
     ) -> None:
         self._ids, self._save, self._clock = itertools.count(first_id), save, clock
         self._spans: dict[str, list[Span]] = {}  # those that hindsight could still change
-        now = clock()
-        self._run = Run(next(self._ids), now, now, True)
-        save(self._run)
+        self._run = Run(0, -inf, -inf, False)  # the first begins with the first call
+
+    def new_id(self) -> int:
+        return next(self._ids)
 
     def set(
         self,
@@ -100,6 +102,13 @@ class WatchLog:
 
     def remove(self, channel: str, since: float | None = None) -> None:
         self._cut(channel, since)
+
+    def redate(self, by_s: float) -> None:
+        """Follow a change that has been made to the stored rows."""
+        run = self._run
+        self._run = run._replace(start=run.start + by_s, end=run.end + by_s)
+        for spans in self._spans.values():
+            spans[:] = (s._replace(start=s.start + by_s, end=s.end and s.end + by_s) for s in spans)
 
     def beat(self) -> None:
         self._now()
@@ -135,7 +144,8 @@ class WatchLog:
         self._spans = {}
         for span in lasting:
             self._save(span._replace(end=self._run.end))
-        self._save(self._run._replace(open=False))
+        if self._run.open:
+            self._save(self._run._replace(open=False))
         return lasting
 
     def _now(self) -> float:

@@ -12,6 +12,8 @@ from pathlib import Path
 from stbfilter.errors import StbfilterError
 
 FILE_NAME = "stbfilter.db"
+FILE_MODE = 0o640
+"""Not for other users: a channel's address may hold a password."""
 
 MIGRATIONS = [
     """
@@ -67,6 +69,25 @@ MIGRATIONS = [
     ALTER TABLE spans ADD COLUMN lacks TEXT;
     ALTER TABLE filter_spans ADD COLUMN channels TEXT;
     ALTER TABLE filter_spans ADD COLUMN needs TEXT;
+    CREATE TABLE held_filter_use (since REAL NOT NULL, scopes TEXT NOT NULL);
+    CREATE TABLE doubted_era (
+        began REAL NOT NULL, floor REAL NOT NULL, first_event INTEGER NOT NULL,
+        first_recording INTEGER NOT NULL, first_span INTEGER NOT NULL,
+        boot TEXT NOT NULL, booted REAL NOT NULL
+    );
+
+    ALTER TABLE recordings ADD COLUMN head TEXT;
+    ALTER TABLE recordings ADD COLUMN follows INTEGER;
+    CREATE TABLE plans (
+        channel TEXT PRIMARY KEY, filter TEXT NOT NULL, title TEXT,
+        until REAL NOT NULL, follows INTEGER NOT NULL
+    );
+
+    CREATE TABLE letters (
+        destination TEXT NOT NULL, notice_id TEXT NOT NULL, body TEXT NOT NULL,
+        UNIQUE (destination, notice_id)
+    );
+    CREATE TABLE tellings (event_id INTEGER PRIMARY KEY, filter TEXT);
     """,
 ]
 """Step n takes the schema from version n to n + 1. Add steps; never change a released one."""
@@ -81,12 +102,13 @@ def connect(state_dir: Path) -> sqlite3.Connection:
     path = state_dir / FILE_NAME
     with explained(path):
         if not path.exists():
-            # Not for other users: a channel's address may hold a password.
-            path.touch(0o640)
+            path.touch(FILE_MODE)
         db = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
         try:
             db.execute("PRAGMA synchronous = FULL")  # a commit must outlast a power cut
-            if _version(db, path) < len(MIGRATIONS):
+            version = _version(db, path)
+            db.execute("PRAGMA journal_mode = WAL")  # a restored copy comes without it
+            if version < len(MIGRATIONS):
                 _migrate(db, path)
         except BaseException:
             db.close()
@@ -94,8 +116,8 @@ def connect(state_dir: Path) -> sqlite3.Connection:
     return db
 
 
-def connect_to_read(state_dir: Path) -> sqlite3.Connection | None:
-    """Open the database unchanged, whether the receiver runs or not. None if it never has."""
+def connect_unchanged(state_dir: Path) -> sqlite3.Connection | None:
+    """Open the file read-only, whether the receiver runs or not. None if it never has."""
     path = state_dir.absolute() / FILE_NAME
     if not path.exists():
         return None
@@ -104,15 +126,22 @@ def connect_to_read(state_dir: Path) -> sqlite3.Connection | None:
     with explained(path):
         uri = f"{path.as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}"
         db = sqlite3.connect(uri, uri=True, timeout=10, isolation_level=None)
-        if (version := _version(db, path)) == len(MIGRATIONS):
+        if _version(db, path):
             return db
-        with closing(db):
-            if not version:
-                return None
-            # An older release may still be using the file, so a temporary copy is upgraded.
-            db.backup(copy := sqlite3.connect("", isolation_level=None))
+    db.close()
+    return None
+
+
+def connect_to_read(state_dir: Path) -> sqlite3.Connection | None:
+    """As `connect_unchanged`, but always with the present schema."""
+    path, db = state_dir / FILE_NAME, connect_unchanged(state_dir)
+    if db is None or _version(db, path) == len(MIGRATIONS):
+        return db
+    # An older release may still be using the file, so a temporary copy is upgraded.
+    with closing(db), explained(path):
+        db.backup(copy := sqlite3.connect("", isolation_level=None))
         _migrate(copy, path)
-        return copy
+    return copy
 
 
 def distinct(db: sqlite3.Connection, table: str, column: str) -> list[str]:
@@ -146,8 +175,13 @@ def explained(path: Path) -> Iterator[None]:
         ) from None
     except sqlite3.DatabaseError as error:
         raise DamagedDatabaseError(
-            f"the database {path} is damaged: {error}; restore a copy, or move it away"
+            f"the database {path} is damaged: {error}; start the receiver, which recovers it"
         ) from None
+
+
+def is_damage(error: Exception) -> bool:
+    """SQLite raises its base class only for a file that it cannot make sense of."""
+    return type(error) in (sqlite3.DatabaseError, DamagedDatabaseError)
 
 
 def _version(db: sqlite3.Connection, path: Path) -> int:
@@ -161,7 +195,6 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
 
 
 def _migrate(db: sqlite3.Connection, path: Path) -> None:
-    db.execute("PRAGMA journal_mode = WAL")
     with transaction(db):
         for step in MIGRATIONS[_version(db, path) :]:
             for statement in step.split(";"):

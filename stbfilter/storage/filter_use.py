@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from stbfilter.status import Medium
-from stbfilter.storage.gaps import Gap, by_cause, in_either, uncovered
 
 NOT_IN_USE = "filter not in use"
 BAD_EXAMPLE = "example unusable"
@@ -38,7 +37,7 @@ class FilterUse(NamedTuple):
     """The filters from a moment on. A newer one replaces one that still waits to be saved."""
 
     since: float
-    scopes: Mapping[str, Scope | None]
+    scopes: Mapping[str, Scope]
     """Any filter that is not named is not in use."""
     id: int = 0
 
@@ -47,9 +46,7 @@ class FilterUse(NamedTuple):
         before = set(db.execute(query))
         after = {
             (name, cause, channels and json.dumps(sorted(channels)), needs)
-            for name, (cause, channels, needs) in (
-                (n, s or Scope()) for n, s in self.scopes.items()
-            )
+            for name, (cause, channels, needs) in self.scopes.items()
         }
         db.executemany(
             "UPDATE filter_spans SET end = max(start, ?) WHERE filter = ? AND end IS NULL",
@@ -59,6 +56,25 @@ class FilterUse(NamedTuple):
             "INSERT INTO filter_spans (start, filter, cause, channels, needs) VALUES (?,?,?,?,?)",
             ((self.since, *row) for row in after - before),
         )
+
+
+class HeldFilterUse(FilterUse):
+    """One under a clock that is behind. It would change the past, so it waits to be redated."""
+
+    def save(self, db: sqlite3.Connection) -> None:
+        db.execute(
+            "INSERT INTO held_filter_use VALUES (?,?)", (self.since, json.dumps(self.scopes))
+        )
+
+
+def release_held(db: sqlite3.Connection, now: float) -> None:
+    """Call it when the clock is no longer behind."""
+    if held := db.execute("SELECT * FROM held_filter_use ORDER BY rowid").fetchall():
+        # If the clock was right after all, the one before it was ahead.
+        db.execute("UPDATE filter_spans SET start = min(start, ?1), end = min(end, ?1)", (now,))
+        db.execute("DELETE FROM held_filter_use")
+    for since, scopes in held:
+        FilterUse(since, {name: Scope(*s) for name, s in json.loads(scopes).items()}).save(db)
 
 
 def filters_between(db: sqlite3.Connection, since: float, until: float) -> list[str]:
@@ -80,12 +96,3 @@ def filter_spans(db: sqlite3.Connection, name: str, since: float, until: float) 
         FilterSpan(start, end, Scope(cause, channels and tuple(json.loads(channels)), needs))
         for start, end, cause, channels, needs in db.execute(query, (name, since, until))
     ]
-
-
-def unused(db: sqlite3.Connection, name: str, since: float, until: float) -> list[Gap]:
-    spans = ((a, b, scope.cause) for a, b, scope in filter_spans(db, name, since, until))
-    return list(uncovered(spans, since, until, NOT_IN_USE))
-
-
-def seconds_by_cause(channel_gaps: list[Gap], filter_gaps: list[Gap]) -> dict[str, float]:
-    return by_cause(in_either(channel_gaps, filter_gaps))

@@ -4,6 +4,7 @@ The catalogue lists the files that the receiver made there, one JSON line each. 
 other people's files when the database is lost. Every function here may block on a bad disk.
 """
 
+import hashlib
 import json
 import shutil
 import sqlite3
@@ -14,37 +15,64 @@ from typing import NamedTuple
 
 from stbfilter.atomic import whole_file
 from stbfilter.errors import StbfilterError
+from stbfilter.storage.mounts import missing_mount, mount_point
 
 CATALOGUE = ".stbfilter-catalogue"
 _CATALOGUE_VERSION = 1
+_HEAD_BYTES = 65536
+_SYNC_BYTE = b"\x47"
 
 
 class Listing(NamedTuple):
+    """One line of the catalogue. A later line for the same path replaces it."""
+
     path: str
     """Relative to the folder."""
     channel: str
     start: float
     id: int
     """The recording's, in the database of its time."""
+    head: str | None = None
+    """From `head_of`. The first release wrote none."""
+    size_bytes: int | None = None
+    """None until the file is closed."""
+
+
+def head_of(first_bytes: bytes) -> str:
+    """What tells a recording from another file of its name: a length, and those bytes' hash."""
+    head = first_bytes[:_HEAD_BYTES]
+    return f"{len(head)}:{hashlib.sha256(head).hexdigest()[:16]}"
+
+
+def begins_with(path: Path, head: str | None) -> bool:
+    """Whether the file begins as that recording did, or with the zeros that a power cut leaves."""
+    try:
+        with path.open("rb") as file:
+            found = file.read(
+                min(int(head.partition(":")[0]), _HEAD_BYTES) if head else _HEAD_BYTES
+            )
+    except (OSError, ValueError):
+        return False
+    return not found.strip(b"\0") or (head_of(found) == head if head else found[:1] == _SYNC_BYTE)
 
 
 def claim_folder(db: sqlite3.Connection, folder: Path, is_default: bool) -> None:
     """Make the folder ready and prove that it takes data. Raises StbfilterError or OSError."""
     if not (folder / CATALOGUE).exists():
         known = db.execute("SELECT mount_point FROM folders WHERE path = ?", (str(folder),))
-        for (mount_point,) in known.fetchall():
-            if _has_fallen_back(folder, Path(mount_point)):
-                raise StbfilterError(
-                    f"{mount_point} is not mounted; mount it, or create the empty file "
-                    f"{folder / CATALOGUE} to record on the disk that is there now"
-                )
-            if not is_default and not folder.is_dir():
-                raise StbfilterError(f"{folder} is gone; mount its disk, or create the folder")
+        last_seen = next((Path(path) for (path,) in known.fetchall()), None)
+        if (last_seen or not is_default) and (missing := missing_mount(folder, last_seen)):
+            raise StbfilterError(
+                f"{missing} is not mounted; mount it, or create the empty file "
+                f"{folder / CATALOGUE} to record on the disk that is there now"
+            )
+        if last_seen and not is_default and not folder.is_dir():
+            raise StbfilterError(f"{folder} is gone; mount its disk, or create the folder")
         folder.mkdir(parents=True, exist_ok=True)
     (folder / CATALOGUE).open("ab").close()
     with tempfile.TemporaryFile(dir=folder) as probe:
         probe.write(bytes(4096))
-    db.execute("REPLACE INTO folders VALUES (?, ?)", (str(folder), str(_mount_point(folder))))
+    db.execute("REPLACE INTO folders VALUES (?, ?)", (str(folder), str(mount_point(folder))))
 
 
 def is_unmounted(db: sqlite3.Connection, path: Path) -> bool:
@@ -55,10 +83,9 @@ def is_unmounted(db: sqlite3.Connection, path: Path) -> bool:
 
 
 def require_space(folder: Path, floor_bytes: int) -> None:
-    free_bytes = shutil.disk_usage(folder).free
-    if free_bytes < floor_bytes:
+    if shutil.disk_usage(folder).free < floor_bytes:
         raise StbfilterError(
-            f"the disk of {folder} is full, with {free_bytes // 10**6} MB free; delete files, "
+            f"the disk of {folder} is full; delete files, "
             "or set max_size, max_age or min_free under 'recordings'"
         )
 
@@ -74,7 +101,8 @@ def read_listings(folder: Path) -> Iterator[Listing]:
             try:
                 fields = json.loads(line)
                 path, channel = str(fields["path"]), str(fields["channel"])
-                listing = Listing(path, channel, +fields["start"], int(fields["id"]))
+                proof = fields.get("head") and str(fields["head"]), fields.get("size_bytes")
+                listing = Listing(path, channel, +fields["start"], int(fields["id"]), *proof)
             except (ValueError, KeyError, TypeError):
                 continue  # cut short by a crash
             if not Path(listing.path).is_absolute() and ".." not in Path(listing.path).parts:
@@ -89,12 +117,3 @@ def replace_listings(folder: Path, listings: Iterable[Listing]) -> None:
 def _line(listing: Listing) -> str:
     # The break comes first, so that a torn line never spoils the next.
     return "\n" + json.dumps({"version": _CATALOGUE_VERSION, **listing._asdict()})
-
-
-def _mount_point(folder: Path) -> Path:
-    real = folder.resolve()
-    return next((path for path in (real, *real.parents) if path.is_mount()), Path(real.root))
-
-
-def _has_fallen_back(folder: Path, mount_point: Path) -> bool:
-    return _mount_point(folder) in mount_point.parents

@@ -1,21 +1,23 @@
 """Writing recordings: bytes come from the event loop, and a thread of its own meets the disk."""
 
 import itertools
-import os
 import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from stbfilter.config.receiver import Config
 from stbfilter.errors import StbfilterError
+from stbfilter.storage.clock import Clock
 from stbfilter.storage.database import connect
-from stbfilter.storage.folder import CATALOGUE, Listing, add_listing, claim_folder, require_space
-from stbfilter.storage.names import create_new, recording_stem, safe_name
+from stbfilter.storage.folder import CATALOGUE, claim_folder, require_space
+from stbfilter.storage.names import recording_stem
+from stbfilter.storage.plans import Plan, Plans
+from stbfilter.storage.recording_file import RecordingFile
 from stbfilter.storage.recordings import Recording
 from stbfilter.storage.recovery import recover
 
@@ -36,30 +38,54 @@ class Take:
         self.id = row.id
         self.broken = not recorder.accepting
         """The disk failed it. The file keeps what came before, and further bytes are dropped."""
-        self._recorder = recorder
-        self._row, self._title = row, title
-        self._stem = self._final_stem = recorder._stem(row, filter, title)
-        self._closed = self.broken
+        self._recorder, self._clock = recorder, recorder._clock
+        self._dating, self._start, self._title = self._clock.dating, row.start, title
+        start = row.start - self._clock.steps_s
+        self._row = row._replace(start=start, end=start)
+        """Its times are less the clock's steps, as `Dating` takes them."""
+        self._closed, self._wanted = self.broken, True
         self._lost = False
         """Set by the thread: bytes were dropped, so those that still wait would leave a gap."""
+        self.rename(filter)
 
     def write(self, data: bytes, end: float) -> None:
         """Append whole packets, of which the last aired at the Unix time `end`."""
-        if data and not (self.broken or self._closed) and not self._recorder._put(self, data, end):
-            self.broken = True
-            self.close()
+        if data and not (self.broken or self._closed):
+            self._clock.now()
+            if not self._recorder._put(self, data, end - self._clock.steps_s):
+                self.broken = True
+                self.close()
+
+    def plan(self, until: float) -> None:
+        """The recording is due to run until then, even across a restart."""
+        self._recorder.plans.note(
+            Plan(self._row.channel, self._filter, self._title, until, self.id)
+        )
 
     def rename(self, filter: str) -> None:
-        """Name the file after another filter, when it is closed."""
-        self._final_stem = self._recorder._stem(self._row, filter, self._title)
+        """Name the file after this filter."""
+        template, self._filter = self._recorder.config.recordings.file_name, filter
+        self._stem = recording_stem(template, self._row.channel, filter, self._title, self._start)
+
+    def discard(self) -> None:
+        """Close the file and delete it."""
+        self._wanted = False
+        self.plan(0)
+        self.close()
 
     def close(self) -> None:
         if not self._closed:
             self._closed = True
             self._recorder._put(self, b"", 0)
 
+    def _dated(self) -> Recording:
+        row, by_s = self._row, self._dating.steps_s
+        return row._replace(start=row.start + by_s, end=row.end + by_s)
+
 
 class _Job(NamedTuple):
+    """Bytes that wait for the thread."""
+
     take: Take
     data: bytes
     """Empty to close the file."""
@@ -68,26 +94,29 @@ class _Job(NamedTuple):
 
 
 class Recorder:
-    """`save` and `alarm` are called from any thread."""
+    """Makes takes and writes them. `save` and `alarm` are called from any thread."""
 
     def __init__(
         self,
         config: Config,
         first_id: int,
-        save: Callable[[Recording], None],
+        plans: Iterable[Plan],
+        clock: Clock,
+        save: Callable[[Recording | Plan], None],
         alarm: Callable[[str, str | None], None],
     ) -> None:
         self.config = config
         self.recovered = threading.Event()
-        self._first_id, self._ids = first_id, itertools.count(first_id)
-        self._save, self._alarm = save, alarm
+        self.plans = Plans(plans, clock, save)
+        self.new_id = itertools.count(first_id).__next__
+        self._first_id, self._clock, self._save, self._alarm = first_id, clock, save, alarm
         self._wake = threading.Condition()
         self._jobs: deque[_Job] = deque()
         self._queued_bytes = 0
         self._busy_since: float | None = None
         self._failed = self._overrun = self._stopping = False
         # These belong to the thread.
-        self._files: dict[Take, BinaryIO] = {}
+        self._files: dict[Take, RecordingFile] = {}
         self._folder: Path | None = None
         self._checked_at = self._reported_at = float("-inf")
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
@@ -98,9 +127,12 @@ class Recorder:
         """Whether a new take would be written."""
         return not (self._failed or self._overrun)
 
-    def start(self, channel: str, filter: str, title: str | None, start: float) -> Take:
-        """The file is made with the first bytes."""
-        row = Recording(next(self._ids), channel, "", start, start, 0, True)
+    def start(
+        self, channel: str, filter: str, title: str | None, start: float, follows: int | None = None
+    ) -> Take:
+        """The file is made with the first bytes. `follows` is the take that it continues."""
+        self._clock.now()
+        row = Recording(self.new_id(), channel, "", start, start, 0, True, follows=follows)
         return Take(self, row, filter, title)
 
     def look_for_stall(self) -> None:
@@ -121,10 +153,6 @@ class Recorder:
             self._stopping = True
             self._wake.notify()
         self._thread.join(timeout_s)
-
-    def _stem(self, row: Recording, filter: str, title: str | None) -> str:
-        template = self.config.recordings.file_name
-        return recording_stem(template, row.channel, filter, title, row.start)
 
     def _delay_s(self) -> float:
         since = self._busy_since
@@ -181,9 +209,9 @@ class Recorder:
         if self._checked_at - self._reported_at >= _PROGRESS_S:
             self._reported_at = self._checked_at
             for take, file in list(self._files.items()):
-                if take in self._files and os.fstat(file.fileno()).st_nlink:
-                    self._save(take._row)
-                else:  # deleted while open
+                if take in self._files and not file.is_deleted:
+                    self._publish(take, file)
+                else:
                     take.broken = take._lost = True
                     self._finish(take)
 
@@ -191,7 +219,7 @@ class Recorder:
         with closing(connect(self.config.state_dir)) as db:
             claim_folder(db, folder, is_default=self.config.recordings.folder is None)
             if folder != self._folder:
-                recover(db, folder, self._first_id, self._ids.__next__)
+                recover(db, folder, self._first_id, self.new_id)
         self._folder = folder
         self.recovered.set()
 
@@ -199,49 +227,48 @@ class Recorder:
         take = job.take
         if self._failed or take._lost:
             return
-        is_new = take not in self._files
-        file = self._create(take) if is_new else self._files[take]
+        if is_new := take not in self._files:
+            self._check()
+            assert self._folder is not None
+            self._files[take] = RecordingFile(self._folder, take._stem, job.data)
+            self._files[take].list(take._dated())
+        file = self._files[take]
         file.write(job.data)
-        file.flush()
-        take._row = take._row._replace(end=job.end, size_bytes=take._row.size_bytes + len(job.data))
-        if is_new:
-            self._save(take._row)
+        take._row = take._row._replace(end=job.end)
+        if self._rename(take, file) or is_new:
+            self._publish(take, file)
 
-    def _create(self, take: Take) -> BinaryIO:
-        self._check()
-        folder = self._folder
-        assert folder is not None
-        try:
-            file, path = create_new(folder, take._stem)
-        except (OSError, UnicodeError):
-            # The disk may refuse just this subfolder or this script, and take all the others.
-            plain = take._stem.encode("ascii", "replace").decode()
-            file, path = create_new(folder, safe_name(plain))
-        self._files[take] = file
-        row = take._row = take._row._replace(path=str(path))
-        add_listing(folder, Listing(str(path.relative_to(folder)), row.channel, row.start, row.id))
-        return file
+    def _rename(self, take: Take, file: RecordingFile) -> bool:
+        """Some disks rename no open file, so it is tried with each write, and after the last."""
+        if file.stem != (stem := take._stem):
+            with suppress(OSError, UnicodeError):
+                file.rename(stem, take._dated())
+                return True
+        return False
+
+    def _publish(self, take: Take, file: RecordingFile) -> None:
+        take._row = take._row._replace(
+            path=str(file.path), size_bytes=file.size_bytes, head=file.head
+        )
+        with self._clock.lock:
+            self._save(take._dated())
 
     def _finish(self, take: Take) -> None:
-        """Close a file at its last whole write."""
         if (file := self._files.pop(take, None)) is None:
             return
-        row = take._row._replace(open=False)
         try:
-            with file:
-                os.fsync(file.fileno())
+            file.close(keep=take._wanted)
         except OSError as error:
             self._fail(error)
-        with suppress(OSError):
-            if not row.size_bytes:
-                Path(row.path).unlink()
-            elif Path(row.path).stat().st_size > row.size_bytes:
-                os.truncate(row.path, row.size_bytes)
-        self._save(row)
+        if file.size_bytes:
+            self._rename(take, file)
+        take._row = take._row._replace(open=False)
+        self._publish(take, file)
+        if file.size_bytes:
+            with suppress(OSError):
+                file.list(take._dated())
 
     def _fail(self, error: Exception) -> None:
-        if self._failed:
-            return
         reason = str(error)
         if isinstance(error, OSError):
             reason = (

@@ -7,26 +7,32 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from stbfilter.storage.database import transaction
-from stbfilter.storage.folder import Listing, is_unmounted, read_listings, replace_listings
+from stbfilter.storage.folder import (
+    Listing,
+    begins_with,
+    is_unmounted,
+    read_listings,
+    replace_listings,
+)
 from stbfilter.storage.recordings import Recording, select_recordings
 
 _log = logging.getLogger(__name__)
 
 _PACKET_BYTES = 188
-_SYNC_BYTE = b"\x47"
 _BLOCK_BYTES = _PACKET_BYTES * 4096
 
 
 def recover(db: sqlite3.Connection, folder: Path, first_id: int, new_id: Callable[[], int]) -> None:
     """Recordings from `first_id` on belong to this run, and are left alone."""
     known = select_recordings(db, "1")
-    listings = {listing.path: listing for listing in read_listings(folder)}
+    listings = {str(folder / listing.path): listing for listing in read_listings(folder)}
     paths = {recording.path for recording in known}
-    strays = [listing for listing in listings.values() if str(folder / listing.path) not in paths]
+    strays = {path: listing for path, listing in listings.items() if path not in paths}
+    ours = {path: listing for path, listing in strays.items() if _is_ours(db, Path(path), listing)}
     changed = {r.id: r for r in known if r.open and r.id < first_id}
-    changed |= {r.id: r for r in _adopt(db, folder, strays, known, new_id)}
+    changed |= {r.id: r for r in _adopt(db, ours, known, new_id)}
     repaired = [
-        _closed(recording) if recording.open else recording
+        _closed(recording, listings.get(recording.path)) if recording.open else recording
         for recording in changed.values()
         if not is_unmounted(db, Path(recording.path))
     ]
@@ -35,28 +41,41 @@ def recover(db: sqlite3.Connection, folder: Path, first_id: int, new_id: Callabl
             recording.save(db)
     if repaired:
         _log.warning("recovered %d recordings in %s", len(repaired), folder)
-    if gone := {stray for stray in strays if not (folder / stray.path).exists()}:
-        replace_listings(folder, [listing for listing in listings.values() if listing not in gone])
+    if gone := strays.keys() - ours.keys():
+        replace_listings(folder, [listings[path] for path in listings if path not in gone])
+
+
+def _is_ours(db: sqlite3.Connection, path: Path, listing: Listing) -> bool:
+    if path.is_symlink() or not path.is_file() or not begins_with(path, listing.head):
+        return False
+    if listing.size_bytes is not None:
+        return path.stat().st_size == listing.size_bytes
+    query = "SELECT 1 FROM recordings WHERE deleted = 1 AND (start = ? OR id = ?) AND path = ?"
+    return not db.execute(query, (listing.start, listing.id, str(path))).fetchone()
 
 
 def _adopt(
     db: sqlite3.Connection,
-    folder: Path,
-    strays: list[Listing],
+    strays: dict[str, Listing],
     known: list[Recording],
     new_id: Callable[[], int],
 ) -> Iterator[Recording]:
     by_origin = {(recording.channel, recording.start): recording for recording in known}
-    for stray in strays:
-        path = folder / stray.path
-        if path.is_symlink() or not path.is_file():
-            continue
-        end = max(path.stat().st_mtime, stray.start)
-        found = Recording(stray.id, stray.channel, str(path), stray.start, end, 0, open=True)
-        if moved := by_origin.get((stray.channel, stray.start)):
-            yield moved._replace(path=str(path))
+    by_id = {(recording.id, recording.head): recording for recording in known if recording.head}
+    for path, stray in strays.items():
+        status = Path(path).stat()
+        found = Recording(
+            *(stray.id, stray.channel, path, stray.start, max(status.st_mtime, stray.start)),
+            size_bytes=status.st_size,
+            open=bool(stray.head),  # with no proof that it is ours, it is not trimmed
+            head=stray.head,
+        )
+        if moved := by_id.get((stray.id, stray.head or "")) or by_origin.get(
+            (stray.channel, stray.start)
+        ):
+            yield moved._replace(path=path)
         elif _is_awaited(db, found):
-            yield found
+            yield found._replace(open=True)
         else:
             # Pinned, because it may have been: the pins were in the database.
             yield found._replace(id=new_id(), pinned=True)
@@ -71,16 +90,17 @@ def _is_awaited(db: sqlite3.Connection, found: Recording) -> bool:
     return bool(db.execute(query, (found.id, found.channel, found.start)).fetchone())
 
 
-def _closed(recording: Recording) -> Recording:
-    path = Path(recording.path)
-    try:
-        size_bytes = _drop_torn_tail(path)
-        if not size_bytes:
+def _closed(recording: Recording, listing: Listing | None) -> Recording:
+    """A size of 0 takes it off the list."""
+    path, size_bytes = Path(recording.path), 0
+    if path.is_file() and not path.is_symlink() and begins_with(path, recording.head):
+        status = path.stat()
+        if listing and listing.size_bytes is not None:
+            size_bytes = listing.size_bytes if listing.size_bytes == status.st_size else 0
+        elif not os.access(path, os.W_OK):
+            size_bytes = status.st_size
+        elif not (size_bytes := _drop_torn_tail(path)):
             path.unlink()
-    except FileNotFoundError:
-        size_bytes = 0
-    except PermissionError:
-        size_bytes = path.stat().st_size
     return recording._replace(size_bytes=size_bytes, open=False)
 
 
@@ -88,8 +108,6 @@ def _drop_torn_tail(path: Path) -> int:
     """Cut off part of a packet, and the zeros that a power cut leaves. Returns the new size."""
     with path.open("r+b") as file:
         size = file.seek(0, os.SEEK_END)
-        if os.pread(file.fileno(), 1, 0) not in (_SYNC_BYTE, b"\0"):
-            return size  # someone has put another kind of file in its place
         end = size - size % _PACKET_BYTES
         while end:
             start = max(end - _BLOCK_BYTES, 0)

@@ -64,10 +64,14 @@ async def test_each_change_is_sent_once_and_in_order():
                 notifier.event(event)
             for cause in (None, "no signal", "scrambled", None):
                 notifier.channel("News", cause)
-            for message in ("full", None):
-                notifier.alarm("recordings", message)
-            await until(lambda: len(server.got) == 6)
-    assert [notice["type"] for notice in server.got] == list(config.notifications.webhooks[0].on)
+            for source in ("recordings", "clock"):
+                notifier.alarm(source, "wrong")
+                notifier.alarm(source, None)
+            await until(lambda: len(server.got) == 8)
+    assert [notice["type"] for notice in server.got] == [
+        *("event_start", "event_end", "channel_lost", "channel_back"),
+        *("storage_alarm", "storage_ok", "alarm", "alarm_over"),
+    ]
     end = server.got[1]
     assert (end["event_id"], end["end"]) == (7, "1970-01-01T00:01:52.000Z")
     assert (end["receiver"], end["key"]) == ("box", "k")

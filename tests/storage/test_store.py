@@ -20,6 +20,7 @@ from stbfilter.storage.events import Event, Selection, all_events
 from stbfilter.storage.folder import CATALOGUE
 from stbfilter.storage.recordings import delete_recording, page_of_recordings, set_pinned
 from stbfilter.storage.retention import enforce_limits, forget_missing
+from stbfilter.storage.snapshots import SNAPSHOT
 from stbfilter.storage.store import open_store
 from tests.support.namespace import in_namespace
 from tests.support.waiting import until
@@ -148,6 +149,7 @@ async def test_a_lost_database_gets_its_recordings_back_and_deletes_nothing(tmp_
     stranger = tmp_path / "recordings/holiday.ts"
     stranger.write_bytes(PACKET)
     damage(tmp_path / database.FILE_NAME)
+    damage(tmp_path / SNAPSHOT)
     async with running(config):
         pass
     with closing(database.connect(tmp_path)) as db:
