@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from datetime import date, datetime, timedelta, tzinfo
 from io import TextIOWrapper
 from itertools import chain, islice
@@ -48,9 +47,9 @@ def command(
     as_csv: bool,
 ) -> None:
     """List what the receiver has caught, oldest first. It may be running or not."""
+    from stbfilter.api.events import selected
     from stbfilter.config.loader import load
     from stbfilter.config.receiver import Config
-    from stbfilter.storage import database, events, lookup
     from stbfilter.storage.zones import time_zone as find_zone
 
     if as_json and as_csv:
@@ -62,20 +61,15 @@ def command(
     if start is not None and end is not None and start >= end:
         raise UsageError("--since must come before --until")
     config = load(path, Config)
-    state_dir = config.state_dir
-    if (db := database.connect_to_read(state_dir)) is None:
-        return complain(f"no events yet: the receiver has not run in {state_dir}", "note")
-    with closing(db), database.explained(state_dir / database.FILE_NAME):
+    with selected(config, filters, channels, start, end) as found:
+        if found is None:
+            return complain(
+                f"no events yet: the receiver has not run in {config.state_dir}", "note"
+            )
         if as_csv and isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-        selection = events.Selection(
-            filters=lookup.resolve(db, "filter", filters, {f.name for f in config.filters} - {""}),
-            channels=lookup.resolve(db, "channel", channels, {c.name for c in config.channels}),
-            since=start,
-            until=end,
-        )
         show = _show_report if report else _show_events
-        show(db, selection, zone, "json" if as_json else "csv" if as_csv else "table")
+        show(*found, zone, "json" if as_json else "csv" if as_csv else "table")
 
 
 def _moment(text: str | None, zone: tzinfo | None, days_on: int) -> float | None:

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mappin
 from typing import Any, Self, TypeVar
 
 from stbfilter.config.channels import ChannelConfig
+from stbfilter.config.example_folders import lost_folders_alarm, remember
 from stbfilter.config.filters import FilterConfig
 from stbfilter.config.lineup import unknown_channels
 from stbfilter.config.receiver import Config
@@ -16,9 +17,9 @@ from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.health import lost_channels_alarm
 from stbfilter.daemon.library import Library
 from stbfilter.daemon.lineup import Lineup
+from stbfilter.daemon.pool import Pool
 from stbfilter.daemon.warmup import warm_up
 from stbfilter.daemon.watcher import Services
-from stbfilter.daemon.workers import Workers
 from stbfilter.notify.notifier import open_notifier
 from stbfilter.panel.server import serve_panel
 from stbfilter.status import Change, ChannelStatus, Figures, FilterStatus, Origin
@@ -34,8 +35,6 @@ log = logging.getLogger(__name__)
 EXAMPLES_WAIT_S = 30
 """How long reception waits for new examples at the start. Slower ones join later."""
 HEALTH_S = 2
-PANEL_LINGER_S = 60
-"""Someone who uses the panel will soon want another picture."""
 
 Result = TypeVar("Result")
 Definition = TypeVar("Definition", ChannelConfig, FilterConfig)
@@ -108,8 +107,7 @@ class Daemon:
         return watcher.channel.around(utc_s) if watcher else None
 
     async def run_job(self, limit_s: int, job: Callable[..., Result], *arguments: Any) -> Result:
-        async with self._workers.worker(linger_s=PANEL_LINGER_S) as worker:
-            return await worker.run(limit_s, job, *arguments)
+        return await self._workers.run(limit_s, job, *arguments)
 
     def figures(self) -> Figures:
         counts = [watcher.matcher.counts for watcher in self._lineup.watchers]
@@ -143,7 +141,7 @@ class Daemon:
                 open_notifier(config, store.save, store.unsent)
             )
             stack.push_async_callback(store.flush)  # so that the last events are still told
-            workers = self._workers = Workers()
+            workers = self._workers = Pool()
             self._budget = Budget(_analysis_cores(config))
             stack.callback(workers.close)
             self._library = Library(config.cache_dir, workers, self._on_filters)
@@ -175,6 +173,7 @@ class Daemon:
         while True:
             await asyncio.sleep(HEALTH_S)
             self.alarm("channels", lost_channels_alarm(self.channels(), time.time()))
+            self.alarm("examples", await asyncio.to_thread(lost_folders_alarm, self.config.filters))
 
     def _run(self, loop: Coroutine[Any, Any, None]) -> None:
         self._tasks.append(asyncio.create_task(loop))
@@ -189,6 +188,7 @@ class Daemon:
         self._tell_lineup()
 
     async def _use_filters(self, recheck: Iterable[FilterConfig] = ()) -> None:
+        await asyncio.to_thread(remember, self.config.state_dir, self.config.filters)
         wanted = _merged(self.config.filters, self._panel_filters)
         await self._library.use(wanted, self.config.recordings.max_length_s, recheck)
         self._tell_lineup()

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from stbfilter.atomic import whole_file
+from stbfilter.config.example_folders import MEMORY_FILE
 from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.storage.credentials import Credentials
 from stbfilter.storage.database import (
@@ -128,7 +129,11 @@ def back_up(state_dir: Path, target: Path) -> None:
         with explained(state_dir / FILE_NAME):
             _copy_database(db, target / FILE_NAME)
     # After the database, so that every filter in the copy has its example.
-    for path in (Credentials(state_dir).path, *(state_dir / _EXAMPLES).glob("*")):
+    for path in (
+        Credentials(state_dir).path,
+        state_dir / MEMORY_FILE,
+        *(state_dir / _EXAMPLES).glob("*"),
+    ):
         copy = target / path.relative_to(state_dir)
         copy.parent.mkdir(exist_ok=True)
         with (
