@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stbfilter.cli.console import progress, run_command
+from stbfilter.cli.console import run_command
 from stbfilter.errors import UsageError
 
 if TYPE_CHECKING:
     from stbfilter.config.route import Route
-    from stbfilter.headend.counts import Tally
+    from stbfilter.headend.counts import HeadendCounts
 
 
 @click.command("stbfilter-headend", context_settings={"help_option_names": ["-h", "--help"]})
@@ -62,17 +62,18 @@ def command(
         raise UsageError("give either INPUT and OUTPUT, or --config FILE; see --help")
 
 
-def _run(route: "Route") -> "Tally":
-    from stbfilter.headend.channel import annotate_file, relay
+def _run(route: "Route") -> "HeadendCounts":
+    from stbfilter.api.annotating import annotate
+    from stbfilter.cli.feedback import ConsoleFeedback
+    from stbfilter.headend.channel import relay
     from stbfilter.service.journal import start_logging
 
     start_logging()
     source, output = route.input, route.output
     if isinstance(source, Path | None) and isinstance(output, Path | None):
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no part file stays
-        size_bytes = source.stat().st_size if source and not route.loop else 0
-        with progress("Annotating", size_bytes or None) as advance:
-            return annotate_file(source, output, route.loop, advance, route.language)
+        feedback = ConsoleFeedback()
+        return annotate(source, output, loop=route.loop, language=route.language, feedback=feedback)
     stops: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, frame: stops.append(number))

@@ -22,6 +22,8 @@ _STOP_S = 20
 
 
 class Service:
+    """The head-end or the receiver, run as systemd would run it."""
+
     def __init__(
         self, title: str, process: subprocess.Popen[bytes], link: socket.socket, config: Path
     ) -> None:

@@ -26,6 +26,8 @@ Say = Callable[[str], None]
 
 
 class Demo:
+    """Makes footage, plays it through a head-end to a receiver, and tells what is found."""
+
     def __init__(self, state_dir: Path, videos: Sequence[Path], say: Say) -> None:
         if len(videos) > MAX_VIDEOS:
             raise UsageError(f"the demo plays at most {MAX_VIDEOS} videos; name fewer")

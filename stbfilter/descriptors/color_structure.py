@@ -40,6 +40,7 @@ def extract(rgb: np.ndarray) -> np.ndarray:
 
 @kernel
 def _extract(pixels: np.ndarray, height: int, width: int, codes: np.ndarray) -> None:
+    """Fill the 64 zeroed `codes` from flat RGB bytes of a picture of this size."""
     cells = np.empty(height * width, np.uint8)
     for i in range(len(cells)):
         cells[i] = _cell(pixels, i)
@@ -75,7 +76,10 @@ def _cell(pixels: np.ndarray, index: int) -> np.int32:
 
 @kernel
 def _count_windows(cells: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Windows that hold each cell, summed by bin. A strip of the picture is a bitmap a cell."""
+    """For each of 64 bins, the windows that hold its cells, of which `cells` has one a pixel.
+
+    The picture is taken in strips, each as a bitmap a cell with a word a row.
+    """
     counts = np.zeros(64, np.int64)
     bitmaps = np.zeros((256, height), np.uint64)
     present = np.zeros(256, np.bool_)

@@ -89,6 +89,7 @@ def take_row(metric: int, vectors: Vectors, row: int, point: np.void) -> None:
 
 @inlined
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Fill `target` from a row of the same length, without making an array."""
     for i in range(len(target)):
         target[i] = source[i]
 
@@ -113,6 +114,7 @@ def points_of(descriptions: np.ndarray) -> np.ndarray:
 
 @kernel
 def _locate_all(descriptions: np.ndarray, points: np.ndarray) -> None:
+    """Fill n POINT records from n DESCRIPTION records."""
     for i in range(len(points)):
         locate(descriptions[i], points[i])
 

@@ -42,6 +42,7 @@ def extract(rgb: np.ndarray) -> np.ndarray:
 
 @kernel
 def _extract(pixels: np.ndarray, height: int, width: int, half: int, codes: np.ndarray) -> None:
+    """Fill the 80 zeroed `codes` from flat RGB bytes, in blocks that are 2 `half` pixels wide."""
     edges = np.zeros((16, 6), np.int64)  # the sixth kind is "no edge"
     halves = np.empty((2, width), np.int32)
     for y in range(0, height - 2 * half + 1, 2 * half):
@@ -61,6 +62,7 @@ def _extract(pixels: np.ndarray, height: int, width: int, half: int, codes: np.n
 
 @inlined
 def _sum_grey_rows(pixels: np.ndarray, top: int, rows: int, sums: np.ndarray) -> None:
+    """Set `sums`, which is as long as the picture is wide, to each column's grey over some rows."""
     for x in range(len(sums)):
         sums[x] = 0
     for y in range(top, top + rows):
@@ -73,7 +75,10 @@ def _sum_grey_rows(pixels: np.ndarray, top: int, rows: int, sums: np.ndarray) ->
 
 @inlined
 def _edge_kind(halves: np.ndarray, left: int, half: int) -> int:
-    """The strongest edge of a block. Strengths are squared to keep them whole."""
+    """The strongest edge of a block, or 5 for none, from the (2, width) sums of its halves.
+
+    Strengths are squared to keep them whole.
+    """
     p = q = r = s = 0
     for x in range(left, left + half):
         p, q = p + halves[0, x], q + halves[0, x + half]
@@ -94,7 +99,7 @@ def _edge_kind(halves: np.ndarray, left: int, half: int) -> int:
 
 @inlined
 def expand(codes: np.ndarray, vector: np.ndarray) -> None:
-    """Write the vector whose L1 distance is the reference software's, times 16,000,000."""
+    """From 80 codes, write the 150 values whose L1 is the reference's distance times 16,000,000."""
     for kind in range(5):
         total = 0
         for part in range(16):

@@ -23,6 +23,7 @@ def extract(rgb: np.ndarray) -> np.ndarray:
 
 @kernel
 def _extract(pixels: np.ndarray, height: int, width: int, codes: np.ndarray) -> None:
+    """Fill the 288 `codes` from flat RGB bytes of a picture of this size."""
     colours = np.empty(height * width, np.uint8)
     for i in range(len(colours)):
         colours[i] = _colour(pixels, i)
@@ -60,7 +61,7 @@ def _colour(pixels: np.ndarray, index: int) -> np.int32:
 def _neighbour_pairs(
     colours: np.ndarray, width: int, top: int, bottom: int, left: int, right: int
 ) -> np.ndarray:
-    """Count each horizontal and each vertical pair of a region once."""
+    """A 36x36 count of the horizontal and vertical pairs in a region of the flat `colours`."""
     pairs = np.zeros((COLOURS, COLOURS), np.int32)
     for y in range(top, bottom):
         row, below = colours[y * width + left :], colours[(y + 1) * width + left :]
@@ -73,6 +74,7 @@ def _neighbour_pairs(
 
 @kernel
 def _encode(counts: np.ndarray, codes: np.ndarray, start: int) -> None:
+    """Write the shares of 36 `counts`, in six bits each, into `codes` from `start` on."""
     total = 0
     for count in counts:
         total += count

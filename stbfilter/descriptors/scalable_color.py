@@ -38,6 +38,7 @@ def extract(rgb: np.ndarray) -> np.ndarray:
 
 @kernel
 def _extract(pixels: np.ndarray, coefficients: np.ndarray) -> None:
+    """Fill the 64 `coefficients` from flat RGB bytes: a histogram, then its Haar transform."""
     bins = _histogram(pixels)
     for i in range(256):
         eleven_bits = int(2047 * bins[i] / (len(pixels) // 3) + 0.49999)
@@ -56,7 +57,7 @@ def _extract(pixels: np.ndarray, coefficients: np.ndarray) -> None:
 
 @kernel
 def _histogram(pixels: np.ndarray) -> np.ndarray:
-    """Pixels by 4 values x 4 saturations x 16 hues."""
+    """Count flat RGB bytes into 256 bins: 4 values x 4 saturations x 16 hues."""
     labels = np.empty(len(pixels) // 3, np.uint8)
     for i in range(len(labels)):
         top, spread, n = hexcone(pixels, i)

@@ -55,6 +55,7 @@ def _measure(
     points: np.ndarray,
     distances: np.ndarray,
 ) -> None:
+    """Fill the (n, METRIC_COUNT) `distances` between rows a[i] and b[i]; `points` is scratch."""
     for i in range(len(a)):
         for metric in range(METRIC_COUNT):
             if weights[metric]:
@@ -73,7 +74,10 @@ def _choose_centres(
     chosen: np.ndarray,
     centres: np.ndarray,
 ) -> None:
-    """Each view joins the nearest centre so far or, if none is within `extent`, becomes one."""
+    """Each view joins the nearest centre so far or, if none is within `extent`, becomes one.
+
+    Sets `centres[row]` for each of `rows`. `points` and `chosen`, as long as `rows`, are scratch.
+    """
     count = 0
     for row in rows:
         for metric in range(METRIC_COUNT):
@@ -93,6 +97,7 @@ def _choose_centres(
 def _distance_below(
     vectors: Vectors, row: int, point: np.void, weights: np.ndarray, limit: int
 ) -> int:
+    """The weighted distance from a row to a POINT, or a part of it that already reaches `limit`."""
     total = 0
     for metric in range(METRIC_COUNT):
         if weights[metric] and total < limit:

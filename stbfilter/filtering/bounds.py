@@ -26,6 +26,7 @@ def upper_bound(query_to_pivot: int, frame_to_pivot: int) -> int:
 
 @inlined
 def in_steps(metric: int, distance: int) -> int:
+    """A distance as the one byte that a channel keeps of it: rounded down, and cut off."""
     return min(distance >> STEP_BITS[metric], MOST_STEPS)
 
 

@@ -17,7 +17,7 @@ from stbfilter.descriptors.metrics import METRICS, UNITS
 from stbfilter.filtering.balls import distances_between, gather
 from stbfilter.filtering.bounds import LONGEST, STEP_BITS
 from stbfilter.filtering.measure import Measure
-from stbfilter.filtering.tables import BALL, GROUP, VIEW, Tables
+from stbfilter.filtering.tables import BALL, GROUP, VIEW, IndexTables
 
 Query = tuple[np.ndarray, Measure]
 """A DESCRIPTION array of views, and the measure by which any of them may pass."""
@@ -47,7 +47,9 @@ class FilterIndex:
         self.most_balls = int(groups["balls"].max(initial=0))
 
 
-def _group(measure: Measure, queries: list[tuple[int, np.ndarray]], exhaustive: bool) -> Tables:
+def _group(
+    measure: Measure, queries: list[tuple[int, np.ndarray]], exhaustive: bool
+) -> IndexTables:
     """The tables of the numbered queries that share a measure."""
     groups = np.zeros(1, GROUP)
     group = groups[0]
@@ -72,7 +74,7 @@ def _group(measure: Measure, queries: list[tuple[int, np.ndarray]], exhaustive: 
     group["views"], group["balls"] = len(views), len(balls)
     group["coarse_weight"], reach = _coarse(weights, radius + balls["extent"])
     vectors = cast(Vectors, tuple(array[order] if len(array) else array for array in vectors))
-    return Tables(groups, balls, reach, views, vectors)
+    return IndexTables(groups, balls, reach, views, vectors)
 
 
 def _in_integers(measure: Measure) -> tuple[np.ndarray, int]:
@@ -119,7 +121,7 @@ def _coarse(weights: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.nda
     return coarse, np.minimum(limits // unit + coarse.sum() + 1, 2**16 - 1).astype(np.uint16)
 
 
-def _join(parts: list[Tables]) -> Tables:
+def _join(parts: list[IndexTables]) -> IndexTables:
     def joined(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
         return _aligned(b"".join(array.tobytes() for array in arrays), dtype)
 
@@ -134,7 +136,7 @@ def _join(parts: list[Tables]) -> Tables:
     vectors = tuple(
         joined([part.vectors[i] for part in parts], POINT[name]) for i, name in enumerate(METRICS)
     )
-    return Tables(
+    return IndexTables(
         groups,
         joined([part.balls for part in parts], BALL),
         # `at_most` reads 64 at a time.

@@ -5,7 +5,7 @@ import numpy as np
 from stbfilter.descriptors.distance import distance, locate, row_distance
 from stbfilter.descriptors.metrics import LAYOUT, METRIC_COUNT, METRICS, UNITS
 from stbfilter.filtering.bounds import LONGEST, bounds_from_steps, in_steps
-from stbfilter.filtering.tables import Tables, Work
+from stbfilter.filtering.tables import IndexTables, Work
 from stbfilter.jit import as_int, inlined
 from stbfilter.metadata.sframe import THRESHOLDS
 
@@ -16,7 +16,7 @@ _THRESHOLDS = np.array([int(THRESHOLDS[name] * UNITS[name]) for name in METRICS]
 
 @inlined
 def follow_pivots(
-    metric: int, frame: np.void, index: Tables, state: np.void, steps: np.ndarray
+    metric: int, frame: np.void, index: IndexTables, state: np.void, steps: np.ndarray
 ) -> None:
     """Hold the frame's newest pivot, and note its distance to every pivot that is held.
 
@@ -52,6 +52,7 @@ def follow_pivots(
 
 @inlined
 def _slot_of(name: int, names: np.ndarray, slots: int) -> int:
+    """Which of the first `slots` names is this pivot's, or -1."""
     for slot in range(slots):
         if names[slot] == name:
             return slot
@@ -60,6 +61,7 @@ def _slot_of(name: int, names: np.ndarray, slots: int) -> int:
 
 @inlined
 def _know(metric: int, slot: int, to_pivot: int, state: np.void) -> None:
+    """Add the frame's distance to the pivot in `slot` to those that `state` knows."""
     k = state["known"][metric]
     state["known_slot"][metric, k] = slot
     state["known_steps"][metric, k] = in_steps(metric, to_pivot)
@@ -67,8 +69,8 @@ def _know(metric: int, slot: int, to_pivot: int, state: np.void) -> None:
 
 
 @inlined
-def _measure_centres(metric: int, index: Tables, state: np.void, steps: np.ndarray) -> None:
-    """d(q, p) from the frame, as the new pivot, to the centre of every ball."""
+def _measure_centres(metric: int, index: IndexTables, state: np.void, steps: np.ndarray) -> None:
+    """d(q, p) from the frame, as the new pivot, to every ball's centre, into one row of `steps`."""
     for g in range(len(index.groups)):
         group = index.groups[g]
         if group["weight"][metric]:
@@ -83,8 +85,9 @@ def _measure_centres(metric: int, index: Tables, state: np.void, steps: np.ndarr
 
 @inlined
 def _fill_column(
-    metric: int, group: np.void, index: Tables, pivot: np.void, steps: np.ndarray
+    metric: int, group: np.void, index: IndexTables, pivot: np.void, steps: np.ndarray
 ) -> None:
+    """Write a POINT's distance to each of a group's centres into its row of `steps`."""
     row, column = group["first_row"][metric], steps[group["first_column"][metric] :]
     for ball in range(group["balls"]):
         column[ball] = in_steps(metric, row_distance(metric, index.vectors, row + ball, pivot))

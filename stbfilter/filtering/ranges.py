@@ -11,14 +11,18 @@ from stbfilter.descriptors.metrics import METRIC_COUNT
 from stbfilter.descriptors.simd import at_most, lowest_bit
 from stbfilter.filtering.bounds import lower_bound, upper_bound
 from stbfilter.filtering.pivots import centre_bounds, sum_lower_bounds
-from stbfilter.filtering.tables import Tables, Work
+from stbfilter.filtering.tables import IndexTables, Work
 from stbfilter.jit import as_int, inlined
 
 
 @inlined
 def range_query(
-    group: np.void, index: Tables, state: np.void, steps: np.ndarray, work: Work
+    group: np.void, index: IndexTables, state: np.void, steps: np.ndarray, work: Work
 ) -> None:
+    """Note in `work` each query of the group that the frame in `state` passes.
+
+    The pivots' bounds exclude most balls, and only the others have distances computed.
+    """
     sum_lower_bounds(group, state, steps, work)
     for block in range(0, group["balls"], 64):
         # The exclusion test, for 64 balls at a time.
@@ -35,8 +39,8 @@ def range_query(
 
 
 @inlined
-def brute_force(group: np.void, index: Tables, state: np.void, work: Work) -> None:
-    """Equation 3 for every view."""
+def brute_force(group: np.void, index: IndexTables, state: np.void, work: Work) -> None:
+    """Equation 3 for every view of the group, noting in `work` the queries that pass."""
     for view in range(group["views"]):
         total = 0
         for metric in range(METRIC_COUNT):
@@ -49,7 +53,7 @@ def brute_force(group: np.void, index: Tables, state: np.void, work: Work) -> No
 
 
 @inlined
-def _offer(group: np.void, view: int, distance: int, index: Tables, work: Work) -> None:
+def _offer(group: np.void, view: int, distance: int, index: IndexTables, work: Work) -> None:
     """Pass the view's query if the distance is within the radius, keeping its best view."""
     if distance <= group["radius"]:
         query = as_int(index.views[group["first_view"] + view]["query"])
@@ -61,9 +65,9 @@ def _offer(group: np.void, view: int, distance: int, index: Tables, work: Work) 
 
 @inlined
 def _one_descriptor(
-    group: np.void, ball: int, index: Tables, state: np.void, steps: np.ndarray, work: Work
+    group: np.void, ball: int, index: IndexTables, state: np.void, steps: np.ndarray, work: Work
 ) -> None:
-    """Figure 4, for a ball that the exclusion test has left."""
+    """Figure 4, for a ball that the exclusion test has left. Notes in `work` what passes."""
     metric = lowest_bit(group["needs"])
     weight, radius, row = group["weight"][metric], group["radius"], group["first_row"][metric]
     members = index.balls[group["first_ball"] + ball]
@@ -86,7 +90,7 @@ def _one_descriptor(
 
 @inlined
 def _combined(
-    group: np.void, ball: int, index: Tables, state: np.void, steps: np.ndarray, work: Work
+    group: np.void, ball: int, index: IndexTables, state: np.void, steps: np.ndarray, work: Work
 ) -> None:
     """The paper's "Combining descriptors", for a ball that the exclusion test has left."""
     members, radius = index.balls[group["first_ball"] + ball], group["radius"]
@@ -133,7 +137,13 @@ def _bound_from_centre(group: np.void, view: np.void, state: np.void) -> tuple[i
 
 @inlined
 def _tighten(
-    group: np.void, view: int, lower: int, upper: int, limit: int, index: Tables, state: np.void
+    group: np.void,
+    view: int,
+    lower: int,
+    upper: int,
+    limit: int,
+    index: IndexTables,
+    state: np.void,
 ) -> int:
     """Put exact distances in place of the bounds, one at a time, while d^L is within `limit`.
 

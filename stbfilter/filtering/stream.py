@@ -10,7 +10,7 @@ from stbfilter.descriptors.simd import lowest_bit
 from stbfilter.filtering.index import FilterIndex
 from stbfilter.filtering.pivots import NO_PIVOT, follow_pivots
 from stbfilter.filtering.ranges import brute_force, range_query
-from stbfilter.filtering.tables import HIT, MOST_SLOTS, STATE, Tables, Work
+from stbfilter.filtering.tables import HIT, MOST_SLOTS, STATE, IndexTables, Work
 from stbfilter.jit import borrowing_kernel, inlined
 
 _PIVOTS_HELD = 1  # more save distances, but cost time
@@ -82,8 +82,12 @@ def _feed(
     room: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     hits: np.ndarray,
 ) -> tuple[int, int]:
-    """Filter frames from `start` while `hits` has room. Returns the next frame, and the hits."""
-    index, work = Tables(*tables), Work(*room)
+    """Filter SFRAMEs from `start` while `hits` has room. Returns the next frame, and the hits.
+
+    `tables` and `room` are the fields of IndexTables and Work. `states[0]` and `steps` are the
+    channel's memory of its pivots, which this brings up to date.
+    """
+    index, work = IndexTables(*tables), Work(*room)
     count = 0
     for number in range(start, len(frames)):
         if len(hits) - count < len(work.best):
@@ -95,7 +99,13 @@ def _feed(
 
 
 @inlined
-def _filter(frame: np.void, index: Tables, state: np.void, steps: np.ndarray, work: Work) -> None:
+def _filter(
+    frame: np.void, index: IndexTables, state: np.void, steps: np.ndarray, work: Work
+) -> None:
+    """Judge one SFRAME by each group whose descriptors it has, noting in `work` what passes.
+
+    `steps` has a row for each pivot held and a column for each centre; no rows means brute force.
+    """
     locate(frame["description"], state["frame"])
     present, followed = np.int64(frame["present"]), 0
     for g in range(len(index.groups)):
@@ -115,6 +125,7 @@ def _filter(frame: np.void, index: Tables, state: np.void, steps: np.ndarray, wo
 
 @inlined
 def _collect(frame: int, work: Work, hits: np.ndarray, count: int) -> int:
+    """Move the queries that passed from `work` to `hits[count:]`, and give the new count."""
     for word in range(len(work.passed)):
         while work.passed[word]:
             query = 64 * word + lowest_bit(work.passed[word])

@@ -66,7 +66,9 @@ STATE = np.dtype(
 HIT = np.dtype([("frame", np.int32), ("query", np.int32), ("ratio", np.float64)], align=True)
 
 
-class Tables(NamedTuple):
+class IndexTables(NamedTuple):
+    """The arrays of a filter index, which kernels only read."""
+
     groups: np.ndarray
     balls: np.ndarray
     reach: np.ndarray

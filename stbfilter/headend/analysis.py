@@ -10,7 +10,7 @@ from typing import NamedTuple
 from stbfilter.backoff import Restarts
 from stbfilter.engine.coded import CodedRun, Described
 from stbfilter.errors import StbfilterError
-from stbfilter.headend.counts import Tally
+from stbfilter.headend.counts import HeadendCounts
 from stbfilter.media.analyser import Analyser
 from stbfilter.media.sampler import CELL_TICKS
 from stbfilter.service.processes import Child
@@ -37,7 +37,7 @@ class ProgrammeAnalysis:
     Live, it never waits: work that fails or falls behind is counted and dropped.
     """
 
-    def __init__(self, counts: Tally, live: bool) -> None:
+    def __init__(self, counts: HeadendCounts, live: bool) -> None:
         self.results: deque[Described] = deque()
         self._counts = counts
         self._live = live

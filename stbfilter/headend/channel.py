@@ -9,7 +9,7 @@ from pathlib import Path
 
 import stbfilter.headend.warmup  # noqa: F401
 from stbfilter.config.route import Route
-from stbfilter.headend.counts import Tally
+from stbfilter.headend.counts import HeadendCounts
 from stbfilter.headend.inserter import Inserter
 from stbfilter.headend.schedule import Pacer, Schedule
 from stbfilter.headend.sinks import NetworkSink, Sink, open_file_sink
@@ -33,9 +33,9 @@ def annotate_file(
     loop: bool = False,
     on_read: Callable[[int], None] = lambda size_bytes: None,
     language: str | None = None,
-) -> Tally:
+) -> HeadendCounts:
     """Between files or pipes (None), at the speed of the analysis. No metadata is dropped."""
-    counts, schedule = Tally(), Schedule()
+    counts, schedule = HeadendCounts(), Schedule()
     with (
         closing(FileSource(source_path, loop, _FILE_CHUNK_BYTES, counts)) as source,
         open_file_sink(output_path) as sink,
@@ -60,9 +60,9 @@ def annotate_file(
     return counts
 
 
-def relay(route: Route, keep_going: Callable[[Tally], bool]) -> Tally:
+def relay(route: Route, keep_going: Callable[[HeadendCounts], bool]) -> HeadendCounts:
     """In real time, until the input ends or `keep_going`, which is asked often, says no."""
-    counts = Tally()
+    counts = HeadendCounts()
     with ExitStack() as stack:
         source = stack.enter_context(closing(open_source(route, _LIVE_CHUNK_BYTES, counts)))
         sink: Sink
@@ -83,7 +83,7 @@ class _Relay:
     """The real-time loop: it reads, annotates and sends, a period at a time."""
 
     def __init__(
-        self, source: Source, inserter: Inserter, sink: Sink, delay_s: float, counts: Tally
+        self, source: Source, inserter: Inserter, sink: Sink, delay_s: float, counts: HeadendCounts
     ) -> None:
         self._source, self._inserter, self._sink = source, inserter, sink
         self._delay_s, self._counts = delay_s, counts
@@ -91,7 +91,7 @@ class _Relay:
         self._arrived_s = self._timed_s = time.monotonic()
         self._reported_silence = False
 
-    def run(self, keep_going: Callable[[Tally], bool]) -> None:
+    def run(self, keep_going: Callable[[HeadendCounts], bool]) -> None:
         while not self._source.ended and keep_going(self._counts):
             now_s = time.monotonic()
             self._read(now_s)

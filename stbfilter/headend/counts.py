@@ -17,7 +17,7 @@ def _gauge(note: str) -> Any:
 
 
 @dataclass(slots=True)
-class Tally:
+class HeadendCounts:
     """One channel's counters and gauges."""
 
     input_packets: int = _counter("Transport packets read.")

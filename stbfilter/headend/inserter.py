@@ -9,7 +9,7 @@ from collections import deque
 import numpy as np
 
 from stbfilter.headend.batch import Edit, TimedPackets
-from stbfilter.headend.counts import Tally
+from stbfilter.headend.counts import HeadendCounts
 from stbfilter.headend.placer import Placer
 from stbfilter.headend.pmt import Carried, PmtWriter, Versions
 from stbfilter.headend.programme import Essence, Intake, essence_of
@@ -31,7 +31,7 @@ _SLICE_S = 0.5
 class Inserter:
     """Holds a multiplex back, follows its tables, and adds a metadata stream to each programme."""
 
-    def __init__(self, counts: Tally, live: bool, language: str | None = None) -> None:
+    def __init__(self, counts: HeadendCounts, live: bool, language: str | None = None) -> None:
         self._counts, self._live, self._language = counts, live, language
         self._held: deque[TimedPackets] = deque()
         self._taken = self._released = 0  # positions: packets of the input so far

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from stbfilter.config.values import split_listen
 from stbfilter.errors import StbfilterError
-from stbfilter.headend.counts import Tally
+from stbfilter.headend.counts import HeadendCounts
 from stbfilter.headend.supervised import Supervised
 
 _FAMILIES = [
@@ -20,7 +20,7 @@ _FAMILIES = [
     ("delay_seconds", "route.delay_s", "The set delay from input to output.", True),
     *(
         (f.name, f"counts.{f.name}", f.metadata["note"], "gauge" in f.metadata)
-        for f in fields(Tally)
+        for f in fields(HeadendCounts)
     ),
 ]
 

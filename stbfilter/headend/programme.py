@@ -8,7 +8,7 @@ import numpy as np
 from stbfilter.engine.coded import DECODABLE_VIDEO, CodedRun
 from stbfilter.headend.analysis import ProgrammeAnalysis
 from stbfilter.headend.batch import TimedPackets
-from stbfilter.headend.counts import Tally
+from stbfilter.headend.counts import HeadendCounts
 from stbfilter.metadata.wire import KEY
 from stbfilter.ts.packet import unit_starts
 from stbfilter.ts.pes import Pes, PesReader
@@ -46,7 +46,13 @@ class Intake:
     """
 
     def __init__(
-        self, pmt: Pmt, essence: Essence, position: int, time_s: float, counts: Tally, live: bool
+        self,
+        pmt: Pmt,
+        essence: Essence,
+        position: int,
+        time_s: float,
+        counts: HeadendCounts,
+        live: bool,
     ) -> None:
         self.essence = essence
         self.pmt = pmt

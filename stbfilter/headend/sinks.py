@@ -10,11 +10,13 @@ from typing import BinaryIO, Protocol
 from stbfilter.atomic import whole_file
 from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.headend.batch import TimedPackets
-from stbfilter.headend.counts import Tally
+from stbfilter.headend.counts import HeadendCounts
 from stbfilter.net.send import PacedSender
 
 
 class Sink(Protocol):
+    """Where annotated packets go."""
+
     def put(self, batch: TimedPackets) -> None: ...
 
     def send_due(self, now_s: float) -> float:
@@ -22,6 +24,8 @@ class Sink(Protocol):
 
 
 class FileSink:
+    """Writes packets to a file or a pipe as soon as they come."""
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
 
@@ -36,7 +40,7 @@ class FileSink:
 class NetworkSink:
     """Sends plain 188-byte packets, whatever their form was."""
 
-    def __init__(self, sender: PacedSender, counts: Tally) -> None:
+    def __init__(self, sender: PacedSender, counts: HeadendCounts) -> None:
         self._sender, self._counts = sender, counts
 
     def put(self, batch: TimedPackets) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from stbfilter.config.route import Route
 from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.headend.batch import TimedPackets
-from stbfilter.headend.counts import Tally
+from stbfilter.headend.counts import HeadendCounts
 from stbfilter.headend.looping import Looper
 from stbfilter.net.address import Address, HttpAddress, UdpAddress
 from stbfilter.net.tap import Tap
@@ -29,7 +29,7 @@ _SEGMENT_CHUNK_BYTES = 1 << 16
 class Source(ABC):
     """Gives the packets of one input, in batches."""
 
-    def __init__(self, counts: Tally) -> None:
+    def __init__(self, counts: HeadendCounts) -> None:
         self.ended = False
         self._counts = counts
         self._framer = Framer()
@@ -67,7 +67,9 @@ class FileSource(Source):
 
     pushed = False
 
-    def __init__(self, path: Path | None, loop: bool, chunk_bytes: int, counts: Tally) -> None:
+    def __init__(
+        self, path: Path | None, loop: bool, chunk_bytes: int, counts: HeadendCounts
+    ) -> None:
         super().__init__(counts)
         self._name = "standard input" if path is None else str(path)
         self._file = open(0 if path is None else path, "rb", 0, closefd=path is not None)  # noqa: SIM115
@@ -118,7 +120,7 @@ class FileSource(Source):
             )
 
 
-def open_source(route: Route, chunk_bytes: int, counts: Tally) -> Source:
+def open_source(route: Route, chunk_bytes: int, counts: HeadendCounts) -> Source:
     if route.input is None or isinstance(route.input, Path):
         return FileSource(route.input, route.loop, chunk_bytes, counts)
     if isinstance(route.input, UdpAddress) and route.input_interface:
@@ -129,7 +131,7 @@ def open_source(route: Route, chunk_bytes: int, counts: Tally) -> Source:
 class LiveSource(Source):
     """Any live input. It rejoins and reconnects by itself."""
 
-    def __init__(self, address: Address, counts: Tally) -> None:
+    def __init__(self, address: Address, counts: HeadendCounts) -> None:
         super().__init__(counts)
         if isinstance(address, HttpAddress):
             address = dataclasses.replace(address, backlog=True)

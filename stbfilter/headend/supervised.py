@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from stbfilter.backoff import Restarts
 from stbfilter.config.route import Route
 from stbfilter.errors import StbfilterError
-from stbfilter.headend.counts import Tally
+from stbfilter.headend.counts import HeadendCounts
 from stbfilter.service.journal import start_logging
 from stbfilter.service.processes import Child, Nursery
 from stbfilter.service.workers import serve_jobs
@@ -35,7 +35,7 @@ class Supervised:
 
     def __init__(self, name: str, route: Route, nursery: Nursery) -> None:
         self.route = route
-        self.counts = Tally()
+        self.counts = HeadendCounts()
         self.restarts = 0
         self.running = self.finished = False
         self._name, self._nursery = name, nursery
@@ -62,7 +62,7 @@ class Supervised:
                 failure = await self._run_once()
             except OSError as error:
                 failure = f"cannot start a process: {error.strerror or error}"
-            self.running, self.counts = False, Tally() if failure else self.counts
+            self.running, self.counts = False, HeadendCounts() if failure else self.counts
             self.counts.signal = 0
             self.finished = not failure
             if self.finished or self._stopping.is_set():
@@ -97,7 +97,7 @@ class Supervised:
                 await asyncio.wait_for(readable.wait(), HANG_S + 2 * self.route.delay_s)
                 readable.clear()
                 while link.poll():
-                    if not isinstance(report := link.recv(), Tally):
+                    if not isinstance(report := link.recv(), HeadendCounts):
                         return report
                     self.counts, self.running = report, True
         finally:
@@ -111,7 +111,7 @@ def _run(link: Connection, name: str, route: Route) -> None:
     _log_as(name)
     reported_s = 0.0
 
-    def keep_going(counts: Tally) -> bool:
+    def keep_going(counts: HeadendCounts) -> bool:
         nonlocal reported_s
         if time.monotonic() - reported_s > _REPORT_PERIOD_S:
             reported_s = time.monotonic()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stbfilter.headend.batch import Edit
-from stbfilter.headend.counts import Tally
+from stbfilter.headend.counts import HeadendCounts
 from stbfilter.headend.programme import Intake
 from stbfilter.metadata.annotator import Annotator
 from stbfilter.ts.clock import PTS_HZ, pts_step, read_pcrs
@@ -32,7 +32,7 @@ class MetadataTrack:
     """Makes one programme's items, and says how early each may go in the output."""
 
     def __init__(
-        self, programme: Intake, packetizers: dict[int, Packetizer], counts: Tally
+        self, programme: Intake, packetizers: dict[int, Packetizer], counts: HeadendCounts
     ) -> None:
         self.programme = programme
         self._packetizers = packetizers  # shared, as a PID's counter outlives its programme

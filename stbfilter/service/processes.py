@@ -16,6 +16,7 @@ from itertools import pairwise
 from multiprocessing import reduction
 from multiprocessing.connection import Connection, Pipe
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any, Literal
 
 Target = Callable[..., object]
@@ -152,7 +153,7 @@ def _live(
         signal.signal(number, signal.SIG_IGN)
     if is_fork:
         _close_all_but(link.fileno(), lifeline.fileno())
-    with open(os.devnull, "wb") as nowhere:  # the owner's output may be a stream, or JSON
+    with Path(os.devnull).open("wb") as nowhere:  # the owner's output may be a stream, or JSON
         os.dup2(nowhere.fileno(), 1)
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)

@@ -15,7 +15,7 @@ import pytest
 from stbfilter.config.route import Route
 from stbfilter.headend import analysis
 from stbfilter.headend.channel import relay
-from stbfilter.headend.counts import Tally
+from stbfilter.headend.counts import HeadendCounts
 from stbfilter.headend.sources import FileSource
 from stbfilter.ts.rtp import build_rtp_header
 from tests.support import footage
@@ -142,7 +142,7 @@ def test_http_input_is_recorded_to_a_file_when_stopped(short, tmp_path):
 def test_a_loop_is_one_unbroken_stream(tmp_path, annotate, start_s):
     options = {"output_ts_offset": str(start_s)}
     path = footage.video(tmp_path / "a.ts", [(2, 2)], sound=True, mux_options=options)
-    source, data = FileSource(path, True, 50_000, Tally()), b""
+    source, data = FileSource(path, True, 50_000, HeadendCounts()), b""
     while len(data) < 3 * path.stat().st_size:
         data += source.read().as_stored()
     source.close()
