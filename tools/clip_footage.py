@@ -31,7 +31,7 @@ def videos(degrees: int) -> dict[str, Described]:
         for video in sorted((SHARED / "data" / "footage").glob("*.mp4")):
             pictures = list(read_pictures(video, CLIP_FRAMES_PER_S))
             for turn in TURNS:
-                views = [frame_views(_turned(picture, turn), "layout") for _, picture in pictures]
+                views = [frame_views([_turned(picture, turn)], "layout") for _, picture in pictures]
                 described[turn][video.stem] = tuple(map(np.array, zip(*views, strict=True)))
         CACHE.mkdir(parents=True, exist_ok=True)
         path.write_bytes(pickle.dumps(described))

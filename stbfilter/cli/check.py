@@ -16,6 +16,10 @@ from stbfilter.errors import StbfilterError, UsageError
 if TYPE_CHECKING:
     from stbfilter.config.filters import FilterConfig
     from stbfilter.config.receiver import Config
+    from stbfilter.config.salvage import Salvage
+    from stbfilter.media.kinds import ExampleSpec
+
+_ROUNDING_S = 0.25
 
 
 @click.command("check")
@@ -25,18 +29,29 @@ def command(path: Path) -> None:
 
     No channel is joined and no notice is sent.
     """
-    from stbfilter.config.lineup import load_config, unknown_channels
+    from stbfilter.config.lineup import unknown_channels
 
-    config = load_config(path)
+    config, problems, salvage = _load(path)
     for warning in [*config.warnings, *_doubts(config)]:
         complain(warning, "warning")
     filters = [one for one in config.filters if one.enabled]
-    channels = [*(channel.name for channel in config.channels), *_panel_channels(config)]
-    problems = [
-        *unknown_channels(filters, channels),
-        *_missing_files(config),
-        *_unreadable_examples(filters),
-    ]
+    channel_names, filter_names = _panel_names(config)
+    channel_names += [channel.name for channel in config.channels]
+    filter_names += [one.name for one in config.filters]
+    if salvage:
+        channel_names += salvage.names("channels")
+        filter_names += salvage.names("filters")
+        if salvage.has_playlists:  # they were not read, so any channel may be in one
+            users = (*filters, *config.notifications.destinations)
+            channel_names += [name for user in users for name in user.channels or ()]
+    problems += unknown_channels(filters, channel_names)
+    problems += config.notifications.unknown_names(filter_names, channel_names)
+    problems += _missing_files(config)
+    for one, outcome in _read_examples(filters):
+        if isinstance(outcome, StbfilterError):
+            problems.append(f"filter '{one.name}': {outcome}")
+        elif outcome:
+            click.echo(printable(f"filter '{one.name}': {outcome}"))
     for problem in problems:
         complain(problem)
     if problems:
@@ -45,20 +60,34 @@ def command(path: Path) -> None:
     click.echo(printable(f"{path} is valid: {counts}; recordings go to {config.recordings_dir}"))
 
 
+def _load(path: Path) -> "tuple[Config, list[str], Salvage | None]":
+    """The configuration; if it has faults, what is left of it, and those."""
+    from stbfilter.config.lineup import load_config
+    from stbfilter.config.salvage import Salvage
+
+    try:
+        return load_config(path), [], None
+    except UsageError as error:
+        faults = list(getattr(error, "faults", [str(error)]))
+    salvage = Salvage(path)
+    faults += [fault for fault in salvage.faults if not any(fault in told for told in faults)]
+    return salvage.config, faults, salvage
+
+
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _panel_channels(config: "Config") -> list[str]:
+def _panel_names(config: "Config") -> tuple[list[str], list[str]]:
+    """Of the channels and the filters that were made in the panel."""
     from stbfilter.storage.database import connect_to_read
-    from stbfilter.storage.definitions import stored_channels
+    from stbfilter.storage.definitions import stored_channels, stored_filters
 
-    if any(one.channels for one in config.filters):
-        with suppress(StbfilterError, OSError):
-            if db := connect_to_read(config.state_dir):
-                with closing(db):
-                    return [channel.name for channel in stored_channels(db)]
-    return []
+    with suppress(StbfilterError, OSError):
+        if db := connect_to_read(config.state_dir):
+            with closing(db):
+                return [c.name for c in stored_channels(db)], [f.name for f in stored_filters(db)]
+    return [], []
 
 
 def _doubts(config: "Config") -> Iterator[str]:
@@ -86,30 +115,36 @@ def _missing_files(config: "Config") -> Iterator[str]:
             yield f"the command {listed.run[0]} is missing or not executable"
 
 
-def _unreadable_examples(filters: "list[FilterConfig]") -> list[str]:
+def _read_examples(
+    filters: "list[FilterConfig]",
+) -> "list[tuple[FilterConfig, str | StbfilterError | None]]":
     if not filters:
         return []
     from stbfilter.media.parallel import attempts
 
-    examples = list(dict.fromkeys((one.kind, one.example) for one in filters))
-    faults = {}
-    with progress("Reading examples", len(examples)) as advance:
-        for example, fault in zip(examples, attempts(_read, examples), strict=True):
-            faults[example] = fault
+    specs = list(dict.fromkeys(one.spec for one in filters))
+    outcomes = {}
+    with progress("Reading examples", len(specs)) as advance:
+        for spec, outcome in zip(specs, attempts(_read, specs), strict=True):
+            outcomes[spec] = outcome
             advance(1)
-    return [
-        f"filter '{one.name}': {fault}"
-        for one in filters
-        if (fault := faults[one.kind, one.example])
-    ]
+    return [(one, outcomes[one.spec]) for one in filters]
 
 
-def _read(example: tuple[str, Path]) -> None:
+def _read(spec: "ExampleSpec") -> str | None:
+    """Says what is kept of an example, unless that is all of it. This compiles nothing."""
     from stbfilter.descriptors.blank import blank_error, looks_blank
-    from stbfilter.media.stills import read_still
-    from stbfilter.media.video import read_pictures
+    from stbfilter.media.containers import open_media
+    from stbfilter.media.spots import read_spot
+    from stbfilter.media.stills import read_grounds
 
-    kind, path = example
-    timed = [(0.0, read_still(path))] if kind == "image" else read_pictures(path, 5)
-    if all(looks_blank(picture) for _, picture in timed):
-        raise blank_error(path)
+    if spec.kind == "image":
+        if all(map(looks_blank, read_grounds(spec.path))):
+            raise blank_error(spec.path)
+        return None
+    start_s, end_s = read_spot(spec, lambda grounds: (None, all(map(looks_blank, grounds)))).kept
+    with open_media(spec.path) as media:
+        length_s = media.duration_s or 0
+    if not start_s and end_s > length_s - _ROUNDING_S:
+        return None
+    return f"kept {start_s:.1f} to {end_s:.1f} s" + (f" of {length_s:.1f} s" if length_s else "")

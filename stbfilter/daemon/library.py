@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from stbfilter.config.engine import engine_filter
 from stbfilter.config.filters import FilterConfig
-from stbfilter.daemon.workers import Worker, WorkerDied, Workers
 from stbfilter.engine.cuts import CutPolicy, Padding
 from stbfilter.engine.examples import ClipExample
 from stbfilter.engine.filterset import FilterSet
@@ -21,6 +20,7 @@ from stbfilter.errors import StbfilterError
 from stbfilter.media.cache import ExampleCache
 from stbfilter.media.examples import Example, cached_example, kept_part, load_example, load_if_short
 from stbfilter.media.kinds import ExampleSpec
+from stbfilter.service.workers import Worker, WorkerDied, Workers
 from stbfilter.status import FilterStatus, Origin
 from stbfilter.storage.filter_use import BAD_EXAMPLE
 

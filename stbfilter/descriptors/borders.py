@@ -26,6 +26,7 @@ CANDIDATES = 3  # edges tried on each side of a frame
 
 @inlined
 def _difference(side: np.ndarray, line: int, at: int, other_line: int, other_at: int) -> int:
+    """The largest difference in any colour between two pixels of a (lines, length, 3) side."""
     red = np.int32(side[line, at, 0]) - np.int32(side[other_line, other_at, 0])
     green = np.int32(side[line, at, 1]) - np.int32(side[other_line, other_at, 1])
     blue = np.int32(side[line, at, 2]) - np.int32(side[other_line, other_at, 2])
@@ -34,7 +35,10 @@ def _difference(side: np.ndarray, line: int, at: int, other_line: int, other_at:
 
 @kernel
 def _edge_share(side: np.ndarray, line: int, first: int, last: int) -> float:
-    """How much of a line is a step from a border, less a penalty wherever the border is rough."""
+    """How much of a line is a step from a border, less a penalty wherever the border is rough.
+
+    `side` is (lines, length, 3), and is judged from `first` to `last` of its length.
+    """
     outside = max(line - 3, 0)
     steps = rough = 0
     for at in range(first + 2, last):
@@ -45,7 +49,7 @@ def _edge_share(side: np.ndarray, line: int, first: int, last: int) -> float:
 
 @kernel
 def _plain_lines(side: np.ndarray, first: int, last: int, tolerance: int) -> tuple[int, Colour]:
-    """How many of the first lines are one colour, and that colour."""
+    """How many first lines of a (lines, length, 3) side are one colour, and that colour."""
     middle = (first + last) // 2
     pixel = side[DIRTY, middle]
     colour = (as_int(pixel[0]), as_int(pixel[1]), as_int(pixel[2]))
@@ -60,7 +64,7 @@ def _plain_lines(side: np.ndarray, first: int, last: int, tolerance: int) -> tup
 
 @kernel
 def _edge_strengths(side: np.ndarray) -> np.ndarray:
-    """For each line of the first half, how strongly it steps away from something smooth."""
+    """How strongly each line steps away from something smooth: (lines // 2,) for a side."""
     strengths = np.zeros(side.shape[0] // 2, np.float64)
     for line in range(4, len(strengths)):
         for at in range(3, side.shape[1], 3):
@@ -203,3 +207,23 @@ def nested_boxes(rgb: np.ndarray, tolerance: int = 10, share: float = 0.55) -> l
         if lettering:
             break
     return boxes
+
+
+def is_artwork(rgb: np.ndarray, plain: Box, outer: Box) -> bool:
+    """Whether a plain box is a shape on the card `outer`, and no blank picture in a border."""
+    left, top, right, bottom = plain
+    floats = left > outer[0] and top > outer[1] and right < outer[2] and bottom < outer[3]
+    if not floats and rgb[(top + bottom) // 2, (left + right) // 2].max() <= BLACK:
+        return False  # a fade to black in a squeeze-back
+    # What lies round it, away from blended edges and from where logos and tickers go.
+    width, height = outer[2] - outer[0], outer[3] - outer[1]
+    is_round = np.zeros(rgb.shape[:2], bool)
+    upper, lower = outer[1] + int(height * TOP_SPAN[0]), outer[3] - int(height * TICKER) - DIRTY
+    is_round[upper:lower, outer[0] + DIRTY : outer[2] - DIRTY] = True
+    is_round[outer[1] + DIRTY : upper, outer[0] + width // 4 : outer[2] - width // 4] = True
+    blend = 2 * DIRTY
+    is_round[max(top - blend, 0) : bottom + blend, max(left - blend, 0) : right + blend] = False
+    ground = rgb[is_round]
+    if not len(ground):
+        return False
+    return bool(np.ptp(ground, axis=0).max() > 2 * STEP or (floats and ground.max() > BLACK))

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from stbfilter.descriptors import layout
-from stbfilter.descriptors.borders import Box, nested_boxes
+from stbfilter.descriptors.borders import Box, is_artwork, nested_boxes
 from stbfilter.descriptors.catalog import Picture
 
 ANALYSIS_SIZE = (256, 144)
@@ -20,6 +20,13 @@ class Prepared:
         self.box = self.boxes[-1]
         self.window = self.window_of(self.box)
         self.flat = layout.is_flat(self.window)
+        for depth in reversed(range(1, len(self.boxes))) if self.flat else ():
+            outer = self.boxes[depth - 1]
+            window = self.window_of(outer)
+            if is_artwork(picture.rgb, self.box, outer) and not layout.is_flat(window):
+                self.boxes, self.box = self.boxes[:depth], outer
+                self.window, self.flat = window, False
+                break
 
     @property
     def rgb(self) -> np.ndarray:

@@ -42,7 +42,11 @@ class MediaFile(NamedTuple):
 
     @property
     def clock_may_jump(self) -> bool:
-        return av.format.Flags.ts_discont in av.format.Flags(self.container.format.flags)
+        return clock_may_jump(self.container)
+
+
+def clock_may_jump(container: InputContainer) -> bool:
+    return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
 
 
 def open_regular(path: Path | str) -> BinaryIO:

@@ -2,7 +2,7 @@
 
 import hashlib
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -20,9 +20,9 @@ from stbfilter.media.cache import ExampleCache
 from stbfilter.media.containers import moving_streams, open_media, open_regular
 from stbfilter.media.kinds import ExampleSpec, Kept, Kind
 from stbfilter.media.spots import Progress, read_spot, stated_length_s
-from stbfilter.media.stills import is_still, read_still
+from stbfilter.media.stills import is_still, read_grounds
 
-REVISION = 4  # of what is cached; raise it whenever an example would be described differently
+REVISION = 5  # of what is cached; raise it whenever an example would be described differently
 
 Example = PictureExample | ClipExample
 
@@ -87,21 +87,30 @@ def load_clip(
     return cast(ClipExample, load_example(spec, cache_dir, advance))
 
 
-def picture_views(picture: Picture) -> np.ndarray:
-    """The distinct views of a picture example."""
-    layouts = layout_views(picture, Prepared(picture))
+def picture_views(*grounds: Picture) -> np.ndarray:
+    """The distinct views of a picture example, which may be given on several grounds."""
+    shown = _with_detail(grounds)
+    layouts = np.concatenate([layout_views(*each) for each in shown])
     _, firsts = np.unique(layouts, axis=0, return_index=True)
-    views = np.full(len(firsts), describe(picture), DESCRIPTION)
+    views = np.full(len(firsts), describe(shown[0][0]), DESCRIPTION)
     views["layout"] = layouts[np.sort(firsts)]
     return views
 
 
-def frame_views(picture: Picture, descriptor: ClipDescriptor) -> tuple[np.ndarray, bool]:
+def frame_views(grounds: Sequence[Picture], descriptor: ClipDescriptor) -> tuple[np.ndarray, bool]:
     """The views of a clip's frame, and whether it is flat."""
-    prepared = Prepared(picture)
-    if descriptor == "layout":
-        return layout_views(picture, prepared), prepared.flat
-    return markov.extract(prepared.rgb)[None], prepared.flat
+    shown = _with_detail(grounds)
+    views = [
+        layout_views(picture, prepared) if descriptor == "layout" else markov.extract(prepared.rgb)
+        for picture, prepared in shown
+    ]
+    return np.vstack(views), shown[0][1].flat
+
+
+def _with_detail(grounds: Sequence[Picture]) -> list[tuple[Picture, Prepared]]:
+    """Those that are not flat, or else the first."""
+    shown = [(picture, Prepared(picture)) for picture in grounds]
+    return [each for each in shown if not each[1].flat] or shown[:1]
 
 
 def _digest(spec: ExampleSpec) -> str:
@@ -113,7 +122,7 @@ def _digest(spec: ExampleSpec) -> str:
 
 
 def _describe_picture(spec: ExampleSpec, _advance: Progress | None) -> bytes:
-    views = picture_views(read_still(spec.path))
+    views = picture_views(*read_grounds(spec.path))
     if views["flat"][0]:
         raise blank_error(spec.path)
     return views.tobytes()
@@ -124,10 +133,11 @@ def _unpack_picture(spec: ExampleSpec, _digest: str, data: bytes) -> PictureExam
 
 
 def _describe_spot(spec: ExampleSpec, advance: Progress | None) -> bytes:
-    spot = read_spot(spec, lambda picture: frame_views(picture, spec.descriptor), advance)
-    no_frames = np.zeros((0, 1, DESCRIPTION[spec.descriptor].itemsize), np.uint8)
-    frames = np.array(spot.frames) if spot.frames else no_frames
-    header = _SPOT_HEADER.pack(spot.kept.start_s, *frames.shape, len(spot.words))
+    spot = read_spot(spec, lambda grounds: frame_views(grounds, spec.descriptor), advance)
+    # Frames that are on two grounds have twice the views, so the others repeat theirs.
+    shape = max(map(len, spot.frames), default=1), DESCRIPTION[spec.descriptor].itemsize
+    frames = np.array([np.resize(views, shape) for views in spot.frames], np.uint8)
+    header = _SPOT_HEADER.pack(spot.kept.start_s, len(frames), *shape, len(spot.words))
     return b"".join([header, spot.words.tobytes(), frames.tobytes(), spot.flat.tobytes()])
 
 

@@ -109,7 +109,7 @@ def _before_freeze(sight: np.ndarray, sound_end: int, has_leader: bool) -> int:
     drifts = np.flatnonzero(sight["drift"] > _FROZEN)
     steps = np.flatnonzero(sight["step"] > _FROZEN)
     frozen = max([0, *(drifts[-1:] - SECOND + 1), *steps[-1:]])
-    cut = max([0, *np.flatnonzero(sight["step"] > _CUT)[-1:]])
+    cut = max([0, *np.flatnonzero(np.diff(sight["step"], prepend=0) > _CUT / 2)[-1:]])
     if end - max(frozen, sound_end) < (_FREEZE_IN_MASTER if has_leader else _FREEZE):
         return end
     if sound_end > cut + _SOUND_LEAD:

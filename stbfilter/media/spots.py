@@ -18,6 +18,7 @@ from stbfilter.media import masters
 from stbfilter.media.containers import MediaFile, open_media
 from stbfilter.media.cues import SIGHT, SOUND, TICK_SAMPLES, TICKS_PER_S, SightCues, sound_cues
 from stbfilter.media.frames import Converter
+from stbfilter.media.grounds import frame_on_grounds
 from stbfilter.media.kinds import ExampleSpec, Kept
 from stbfilter.media.sound import TICKS_PER_SAMPLE, Downmixer
 from stbfilter.media.video import Heard, play, undecodable_error, video_of
@@ -49,9 +50,11 @@ class Spot(Generic[Seen]):
 
 
 def read_spot(
-    spec: ExampleSpec, see: Callable[[Picture], tuple[Seen, bool]], advance: Progress | None = None
+    spec: ExampleSpec,
+    see: Callable[[list[Picture]], tuple[Seen, bool]],
+    advance: Progress | None = None,
 ) -> Spot[Seen]:
-    """`see` describes a picture, and says whether it is flat. An unusable example is refused."""
+    """`see` describes a picture on its grounds, and says if it is flat. Raises StbfilterError."""
     first = round((spec.in_s or 0) * TICKS_PER_S)
     seen, sight, track = _read(spec, first, see, advance)
     count = len(seen) if spec.kind == "clip" else track.ticks - first
@@ -98,7 +101,7 @@ def _refuse_if_long(spec: ExampleSpec, end_s: float) -> None:
 def _read(
     spec: ExampleSpec,
     first: int,
-    see: Callable[[Picture], tuple[Seen, bool]],
+    see: Callable[[list[Picture]], tuple[Seen, bool]],
     advance: Progress | None,
 ) -> tuple[list[tuple[Seen, bool]], np.ndarray, "_SoundTrack"]:
     seen: list[tuple[Seen, bool]] = []
@@ -112,7 +115,7 @@ def _read(
             media = media._replace(video=None)
         else:
             raise StbfilterError(f"{spec.path} has no sound track; use it as a clip")
-        picture, last = None, None
+        grounds, last = None, None
         for each in play(media, spec.path, TICKS_PER_S):
             time_s = each.time_s
             if time_s > out_s + _INTERLEAVING_S:
@@ -126,12 +129,12 @@ def _read(
             elif round(time_s * TICKS_PER_S) >= first:
                 if not (last and last.frame is each.frame):
                     with suppress(av.FFmpegError):  # damage can state a format that nothing scales
-                        picture = converter.picture(each.frame, each.pixel_aspect)
-                        described = see(picture)
+                        grounds = frame_on_grounds(each.frame, each.pixel_aspect, converter)
+                        described = see(grounds)
                 last = each
-                if picture:
+                if grounds:
                     seen.append(described)
-                    sight.append(cues.of(picture))
+                    sight.append(cues.of(grounds[0]))
     track.end()
     return seen, np.array(sight, SIGHT), track
 

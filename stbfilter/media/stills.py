@@ -17,6 +17,7 @@ from stbfilter.descriptors.catalog import Picture
 from stbfilter.errors import StbfilterError
 from stbfilter.media.containers import moving_streams, open_regular
 from stbfilter.media.frames import Converter
+from stbfilter.media.grounds import on_grounds
 from stbfilter.media.video import read_pictures
 
 MAX_STILL_PIXELS = 120_000_000
@@ -37,7 +38,6 @@ FORMATS: tuple[str, ...] = (
 FORMATS += ("ICO", "PCX", "QOI", "SGI", "DDS", "SUN", "TGA")  # TGA has no signature, so it is last
 
 _WORKING_SIDE = 1280  # larger pictures are first reduced by a whole factor, to no less than this
-_NEARLY_BLACK = 40
 _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")  # in other formats, further frames are layers or pages
 _MAX_FRAMES = 300  # of an animation
 
@@ -45,17 +45,24 @@ pillow_heif.register_heif_opener()
 
 
 def read_still(path: Path | str) -> Picture:
-    """Of an animation, the picture with detail that is shown longest."""
+    return read_grounds(path)[0]
+
+
+def read_grounds(path: Path | str) -> list[Picture]:
+    """The picture; if it has transparency, on each ground that shows it.
+
+    Of an animation, it is the one with detail that is shown longest.
+    """
     try:
         with _opened(path) as image:
             if not _is_animation(image):
-                return _picture(image)
+                return _pictures(image)
             return _longest_shown(
-                (frame.info.get("duration", 0), _picture(frame.copy()))
+                (frame.info.get("duration", 0), _pictures(frame.copy()))
                 for frame in islice(ImageSequence.Iterator(image), _MAX_FRAMES)
             )
     except UnidentifiedImageError:
-        return _decoded_still(path)
+        return [_decoded_still(path)]
 
 
 def is_still(path: Path | str) -> bool:
@@ -91,8 +98,8 @@ def _is_animation(image: Image.Image) -> bool:
     return image.format in _ANIMATED and getattr(image, "is_animated", False)
 
 
-def _longest_shown(frames: Iterable[tuple[float, Picture]]) -> Picture:
-    return max(frames, key=lambda frame: (not looks_blank(frame[1]), frame[0]))[1]
+def _longest_shown(frames: Iterable[tuple[float, list[Picture]]]) -> list[Picture]:
+    return max(frames, key=lambda frame: (not looks_blank(frame[1][0]), frame[0]))[1]
 
 
 def _decoded_still(path: Path | str) -> Picture:
@@ -103,20 +110,21 @@ def _decoded_still(path: Path | str) -> Picture:
     raise StbfilterError(f"{path} is not a picture in a known format; save it as JPEG or PNG")
 
 
-def _picture(image: Image.Image) -> Picture:
+def _pictures(image: Image.Image) -> list[Picture]:
     profile, coding = image.info.get("icc_profile"), image.info.get("nclx_profile")
     image.draft(None, (_WORKING_SIDE, _WORKING_SIDE))
     ImageOps.exif_transpose(image, in_place=True)
     image = _eight_bit(image)
     image = image.reduce(max(1, min(image.size) // _WORKING_SIDE))
     shown = _srgb(image, profile)
-    if image.mode == "RGBA":
-        shown = _flattened(shown, image.getchannel("A"))
-    frame = VideoFrame.from_ndarray(np.asarray(shown), format="rgb24")
-    if coding and not profile:
-        frame.color_trc = coding["transfer_characteristics"]
-        frame.color_primaries = coding["color_primaries"]
-    return Converter().picture(frame)
+    pictures = []
+    for each in on_grounds(shown, image.getchannel("A")) if image.mode == "RGBA" else [shown]:
+        frame = VideoFrame.from_ndarray(np.asarray(each), format="rgb24")
+        if coding and not profile:
+            frame.color_trc = coding["transfer_characteristics"]
+            frame.color_primaries = coding["color_primaries"]
+        pictures.append(Converter().picture(frame))
+    return pictures
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
@@ -138,11 +146,3 @@ def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
         except ImageCms.PyCMSError:
             pass  # viewers also ignore a profile that is damaged or meant for another mode
     return image.convert("RGB")
-
-
-def _flattened(image: Image.Image, alpha: Image.Image) -> Image.Image:
-    """On black, as television shows it, unless the artwork is itself black and would vanish."""
-    on_black = Image.composite(image, Image.new("RGB", image.size, "black"), alpha)
-    if np.asarray(on_black).max() > _NEARLY_BLACK:
-        return on_black
-    return Image.composite(image, Image.new("RGB", image.size, "white"), alpha)

@@ -39,7 +39,7 @@ class FileStretch(NamedTuple):
     """SFRAMEs."""
     airings: list[tuple[Airing, int | None]]
     """Those that have ended, each with the key of the recording that holds it."""
-    pieces: list[tuple[int, bytes | np.ndarray]]
+    pieces: list[tuple[int, memoryview]]
     """What to append to the recording of each key."""
 
 
@@ -58,8 +58,8 @@ def read_file(
         for channel, update in read_programmes(path, filters, padding, advance):
             is_read = True
             ended = [(a.airing, a.cut and a.cut.key) for a in update.airings if a.airing.final]
-            pieces = [(piece.cut.key, piece.data) for piece in update.pieces]
-            yield FileStretch(channel, channel.number, update.frames, ended, [*pieces])
+            pieces = [(piece.cut.key, memoryview(piece.data)) for piece in update.pieces]
+            yield FileStretch(channel, channel.number, update.frames, ended, pieces)
         if not is_read:
             yield from _decoded(path, filters, advance)
     except (OSError, av.FFmpegError) as error:

@@ -21,7 +21,7 @@ _OWN_FORMATS = {
     "mov": ["mp4", "mov"],
     **{name: [name] for name in ("asf", "avi", "flv", "yuv4mpegpipe", "mp3", "wav", "flac", "ogg")},
 }
-_OTHER_FORMATS = ["matroska", "nut"]
+_OTHER_FORMATS = ["matroska", "nut", "mov"]
 _SUFFIXES = {"matroska": ".mkv", "asf": ".wmv", "yuv4mpegpipe": ".y4m"}
 _MAX_REORDER = 4
 
