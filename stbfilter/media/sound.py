@@ -16,6 +16,10 @@ from stbfilter.ts.pes import Pes
 TICKS_PER_SAMPLE = PTS_HZ / SAMPLES_PER_S
 
 JITTER_TICKS = PTS_HZ // 20  # stamps this near the count of samples are careless, not a gap
+# A short filter will do: nothing above 3 kHz is fingerprinted, so it has until 5 kHz to fall.
+_RESAMPLING = {"filter_size": "12"}
+_DECODERS = {"mp3": "mp3float"}  # faster than the one of that name
+_DECODING = {codec: {"downmix": "mono"} for codec in ("ac3", "eac3")}  # before the transform
 _LOUDEST = 100  # times full scale
 _HELD_SAMPLES = 1 << 16  # resampling costs more by the call than by the sample
 
@@ -49,7 +53,9 @@ class Downmixer:
             self._resample(is_last=True)
             self._form, self._given_pts = form, self._taken_pts
             self._held = av.AudioFifo()
-            self._resampler = av.AudioResampler("flt", "mono", SAMPLES_PER_S)
+            self._resampler = av.AudioResampler(
+                "flt", "mono", SAMPLES_PER_S, options=_RESAMPLING, threads=1
+            )
         frame.pts = None  # or the queue would insist on stamps without jitter
         self._held.write(frame)
         self._taken_pts += frame.samples * PTS_HZ / frame.sample_rate
@@ -94,8 +100,9 @@ class SoundDecoder:
 
     def __init__(self, codec: str) -> None:
         self._cutter = UnitCutter(codec)
-        self._context = cast(AudioCodecContext, av.CodecContext.create(codec, "r"))
-        self._context.thread_count = 1
+        decoder = _DECODERS.get(codec, codec)
+        self._context = cast(AudioCodecContext, av.CodecContext.create(decoder, "r"))
+        self._context.thread_count, self._context.options = 1, dict(_DECODING.get(codec, {}))
         self._downmixer = Downmixer()
 
     def feed(self, units: Iterable[Pes], is_last: bool) -> list[Samples]:
