@@ -6,22 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from stbfilter.alignment.diagonals import DIAGONAL, Diagonals
-from stbfilter.alignment.smith_waterman import Scoring
-from stbfilter.alignment.track import HISTORY, WHOLE_PLOT, Alignment, Track, Window
+from stbfilter.alignment.track import HISTORY, WHOLE_PLOT, Alignment, Sequence, Track, Window
 from stbfilter.alignment.tree import Tree, entries_of
+from stbfilter.alignment.words import WordTable
 
 BATCH = 1024  # rows looked up at once
-
-
-@dataclass(frozen=True, eq=False)
-class Sequence:
-    frames: np.ndarray
-    """uint8, of shape (frames, views, size). A frame matches as well as its nearest view."""
-    trust: np.ndarray
-    """For each frame, how much a mismatch means: 1 as a rule, 0 for a flat frame."""
-    scoring: Scoring
-    least: int
-    """The matching stream frames that make an alignment worth reporting."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +28,9 @@ class Library:
         """How far frames in a row may differ, and yet share one entry of the tree."""
         return self.radius // 3
 
+    def dots(self, vectors: np.ndarray) -> np.ndarray:
+        return self.tree.dots(vectors, self.radius)
+
     def updated(self, sequences: Mapping[int, Sequence]) -> "Library":
         """A library of just these sequences. A number always means the same sequence."""
         added = [
@@ -47,19 +39,34 @@ class Library:
             if number not in self.sequences
         ]
         removed = self.sequences.keys() - sequences.keys()
-        if not added and not removed:
-            return self
         return Library(self.rate_hz, self.radius, self.tree.updated(added, removed), sequences)
+
+
+class SoundLibrary:
+    """The same for sequences of sound, whose `radius` is in bits."""
+
+    def __init__(self, rate_hz: float, radius: int, sequences: Mapping[int, Sequence]) -> None:
+        self.rate_hz, self.radius, self.sequences = rate_hz, radius, sequences
+        self._table = WordTable.of({number: each.frames for number, each in sequences.items()})
+
+    def dots(self, vectors: np.ndarray) -> np.ndarray:
+        return self._table.dots(vectors, self.radius)
+
+    def updated(self, sequences: Mapping[int, Sequence]) -> "SoundLibrary":
+        return SoundLibrary(self.rate_hz, self.radius, sequences)
+
+
+AnyLibrary = Library | SoundLibrary
 
 
 class Aligner:
     """One stream's state. Its results do not depend on how the frames are cut into batches."""
 
-    def __init__(self, library: Library, exhaustive: bool = False) -> None:
+    def __init__(self, library: AnyLibrary, exhaustive: bool = False) -> None:
         self._library, self._exhaustive = library, exhaustive
         self._tracks: dict[int, Track] = {}
         self._diagonals = Diagonals()
-        self._window = _empty_window(library)
+        self._window = _NO_WINDOW
 
     def feed(
         self, vectors: np.ndarray, blank: np.ndarray, times_s: np.ndarray
@@ -70,7 +77,7 @@ class Aligner:
             first_new = self._append(vectors[batch], blank[batch], times_s[batch])
             yield from self._align(self._guides(first_new))
 
-    def use(self, library: Library) -> Iterator[tuple[int, Alignment]]:
+    def use(self, library: AnyLibrary) -> Iterator[tuple[int, Alignment]]:
         """Change to an updated library, closing alignments with sequences that it lacks."""
         self._library = library
         yield from self._close(self._tracks.keys() - library.sequences.keys())
@@ -78,7 +85,7 @@ class Aligner:
     def flush(self) -> Iterator[tuple[int, Alignment]]:
         """Close everything. What is fed next is a new stream."""
         yield from self._close(set(self._tracks))
-        self._diagonals, self._window = Diagonals(), _empty_window(self._library)
+        self._diagonals, self._window = Diagonals(), _NO_WINDOW
 
     def _append(self, vectors: np.ndarray, blank: np.ndarray, times_s: np.ndarray) -> int:
         # The odd phase keeps the times of common frame rates away from rounding boundaries.
@@ -87,7 +94,7 @@ class Aligner:
         held = len(self._window.ticks)
         dropped = max(held - HISTORY, 0)
         pairs = zip(arrays, (vectors, blank, times_s, ticks), strict=True)
-        joined = [np.concatenate((old[dropped:], new)) for old, new in pairs]
+        joined = [np.concatenate((old[dropped:], new) if held else (new,)) for old, new in pairs]
         self._window = Window(first_row + dropped, *joined)
         return held - dropped
 
@@ -100,7 +107,7 @@ class Aligner:
             whole["row"] = first_row + np.arange(len(whole))
             whole["low"], whole["high"] = -WHOLE_PLOT, WHOLE_PLOT
             return dict.fromkeys(library.sequences, whole)
-        dots = library.tree.dots(window.vectors[first_new:], library.radius)
+        dots = library.dots(window.vectors[first_new:])
         if not len(dots):
             return {}
         ticks = window.ticks[first_new:]
@@ -111,10 +118,7 @@ class Aligner:
     def _align(self, guides: dict[int, np.ndarray]) -> Iterator[tuple[int, Alignment]]:
         end_row = self._window.first_row + len(self._window.ticks)
         for number in sorted(guides.keys() | self._tracks.keys()):
-            track = self._tracks.pop(number, None)
-            if track is None:
-                sequence = self._library.sequences[number]
-                track = Track(sequence.frames, sequence.trust, sequence.scoring, sequence.least)
+            track = self._tracks.pop(number, None) or Track(self._library.sequences[number])
             for alignment in track.extend(self._window, guides.get(number, _NO_GUIDES)):
                 yield number, alignment
             if not track.idle(end_row):
@@ -122,14 +126,9 @@ class Aligner:
 
     def _close(self, numbers: set[int]) -> Iterator[tuple[int, Alignment]]:
         for number in sorted(numbers):
-            for alignment in self._tracks.pop(number).close():
+            for alignment in self._tracks.pop(number).close(self._window.times_s.item(-1)):
                 yield number, alignment
 
 
 _NO_GUIDES = np.zeros(0, DIAGONAL)
-
-
-def _empty_window(library: Library) -> Window:
-    return Window(
-        0, library.tree.vectors[:0].copy(), np.zeros(0, bool), np.zeros(0), np.zeros(0, int)
-    )
+_NO_WINDOW = Window(0, np.zeros((0, 0), np.uint8), np.zeros(0, bool), np.zeros(0), np.zeros(0, int))

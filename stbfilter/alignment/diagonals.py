@@ -49,6 +49,7 @@ class Diagonals:
 
 @inlined
 def _close_ended(diagonals: np.ndarray, count: int, row: int) -> int:
+    """Drop the first `count` DIAGONALs that have had no dot lately. Returns how many are left."""
     kept = 0
     for at in range(count):
         if row - diagonals[at]["row"] <= PATIENCE:
@@ -113,6 +114,10 @@ def _follow(
     first_row: int,
     radius: int,
 ) -> tuple[int, np.ndarray]:
+    """Add DOTs, in order of row, to the `count` open DIAGONALs, which change.
+
+    `ticks` has the tick of each row. Returns the new count, and the diagonals worth aligning.
+    """
     kept = np.empty(len(dots), DIAGONAL)
     found = at = 0
     while at < len(dots):

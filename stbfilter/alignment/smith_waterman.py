@@ -9,15 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from stbfilter.descriptors.distance import chi_square, sad
+from stbfilter.descriptors.simd import count_bits
 from stbfilter.jit import borrowing_kernel, inlined, kernel
+
+L1, CHI_SQUARE, HAMMING = range(3)
 
 
 class Scoring(NamedTuple):
     """A pair of frames scores v = 1 - distance / limit, which is the paper's c - d over c."""
 
     limit: float
-    chi_square: bool = False
-    """Otherwise the distance is L1."""
+    measure: int = L1
     mismatch: float = 0.7
     """The most that a pair of frames can cost."""
     drift: float = 0.55
@@ -44,11 +46,23 @@ CELL = np.dtype(
 
 
 @inlined
+def _hamming(a: np.ndarray, b: np.ndarray) -> int:
+    """How many bits of two uint8 rows differ."""
+    total = 0
+    for i in range(len(a)):
+        total += count_bits(a[i] ^ b[i])
+    return total
+
+
+@inlined
 def _relative_distance(vector: np.ndarray, views: np.ndarray, scoring: Scoring) -> float:
+    """From a vector to the nearest of a frame's (views, size), as a share of the limit."""
     least = np.inf
     for view in range(len(views)):
-        if scoring.chi_square:
+        if scoring.measure == CHI_SQUARE:
             least = min(least, chi_square(vector, views[view]))
+        elif scoring.measure == HAMMING:
+            least = min(least, _hamming(vector, views[view]))
         else:
             least = min(least, sad(vector, views[view]))
     return least / scoring.limit
@@ -56,6 +70,7 @@ def _relative_distance(vector: np.ndarray, views: np.ndarray, scoring: Scoring) 
 
 @inlined
 def _score_at(column: np.ndarray, low: int, high: int, frame: int) -> float:
+    """The score of a column's cell, or 0 outside the part from `low` to `high` that was filled."""
     return column[frame]["score"] if low <= frame < high else 0.0
 
 
@@ -66,20 +81,20 @@ def advance(
     column: np.ndarray,
     band: tuple[int, int],
     step: int,
-    vector: np.ndarray,
-    blank: bool,
-    row: int,
-    time_s: float,
+    shown: tuple[np.ndarray, bool, int, float],
     frames: np.ndarray,
     trust: np.ndarray,
     scoring: Scoring,
 ) -> int:
     """Fill `band` of a column from the `known` part of the one before, `step` ticks earlier.
 
+    Columns are CELLs, one for each of the sequence's `frames`. `shown` is the stream's frame: its
+    vector, whether it is blank, its row and its time.
+
     A mismatch costs in proportion to the `trust` in the sequence's frame. With a trust of 0, or
     a blank stream frame, a pair is no evidence either way. Returns the best cell, or -1.
     """
-    low, high = known
+    (low, high), (vector, blank, row, time_s) = known, shown
     best, best_score = -1, 0.0
     leader, leader_score, seen = -1, 0.0, low  # the best cell that a cut could start from
     for frame in range(band[0], band[1]):
@@ -136,9 +151,8 @@ def best_score(
     for row in range(len(vectors)):
         before, column = columns[row % 2], columns[1 - row % 2]
         band = (max(row + low, 0), min(row + high + 1, len(frames)))
-        best = advance(
-            before, known, column, band, 1, vectors[row], False, row, 0.0, frames, trust, scoring
-        )
+        shown = vectors[row], False, row, 0.0
+        best = advance(before, known, column, band, 1, shown, frames, trust, scoring)
         known = band
         if best >= 0:
             peak = max(peak, column[best]["score"])

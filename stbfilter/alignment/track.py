@@ -5,6 +5,8 @@ the track closes it and aligns again from the frame after its end, so a repeat i
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ HISTORY = 96  # rows that a track may go back
 MARGIN = 8  # offsets aligned on each side of the diagonals
 DROP = 4.0  # cells this far below the best no longer hold the band open
 REPORT_EVERY = 5  # matching frames
+SHIFT_MARGIN = 1.5  # of score, by which a later start must beat a peak that spans the sequence
 WHOLE_PLOT = 1 << 40
 
 _STATE = np.dtype(
@@ -53,6 +56,8 @@ class Window(NamedTuple):
 
 
 class Alignment(NamedTuple):
+    """A path through the dot plot of a stream and a sequence."""
+
     start_s: float
     end_s: float
     """The times of the stream's first and last matching frames."""
@@ -64,13 +69,40 @@ class Alignment(NamedTuple):
     distance: float
     """The mean over matching frames, as a share of the limit."""
     closed: bool
+    known_s: float
+    """The time of the stream's frame with which this became known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sequence:
+    """What a stream is aligned with."""
+
+    frames: np.ndarray
+    """uint8, of shape (frames, views, size). A frame matches as well as its nearest view."""
+    trust: np.ndarray
+    """For each frame, how much a mismatch means: 1 as a rule, 0 for a flat frame."""
+    scoring: Scoring
+    least: int
+    """The matching stream frames that make an alignment worth reporting."""
+    edge: int = 3
+    """The frames at each end that may fall between the stream's."""
+    patience: int = MAX_MISSES
+    """The rows of disagreement that close an alignment before the sequence's end."""
+
+    @cached_property
+    def ends(self) -> tuple[int, int]:
+        """An alignment that reaches both of these frames spans the sequence."""
+        telling = np.flatnonzero(self.trust)
+        return int(telling[0]) + self.edge, int(telling[-1]) + 1 - self.edge
 
 
 class Track:
-    def __init__(self, frames: np.ndarray, trust: np.ndarray, scoring: Scoring, least: int) -> None:
-        """Alignments of fewer than `least` matching frames are not reported."""
-        self._sequence = (frames, trust, scoring, least)
-        self._columns = np.zeros((2, len(frames)), CELL)
+    """One sequence's two latest columns, and its peak."""
+
+    def __init__(self, sequence: Sequence) -> None:
+        s = sequence
+        self._sequence = s.frames, s.trust, s.scoring, (s.least, s.patience), s.ends
+        self._columns = np.zeros((2, len(s.frames)), CELL)
         self._peak = np.zeros(1, CELL)
         self._state = np.zeros(1, _STATE)
         self._state["guided_row"] = -WHOLE_PLOT
@@ -78,27 +110,30 @@ class Track:
     def extend(self, window: Window, diagonals: np.ndarray) -> Iterator[Alignment]:
         """Align the window's new rows along their diagonals, reporting as the peak grows."""
         self._state["next_guide"] = 0
-        while outcome := _extend(
-            self._state, self._peak, self._columns, diagonals, *window, *self._sequence
-        ):
-            yield self._alignment(closed=outcome == _CLOSED)
+        held = self._state, self._peak, self._columns
+        while outcome := _extend(held, diagonals, window[:], self._sequence):
+            known_s = window.times_s.item(self._state["frontier"].item() - 1 - window.first_row)
+            yield self._alignment(outcome == _CLOSED, known_s)
 
-    def close(self) -> Iterator[Alignment]:
+    def close(self, now_s: float) -> Iterator[Alignment]:
         if self._state["reported"][0]:
-            yield self._alignment(closed=True)
+            yield self._alignment(True, now_s)
 
     def idle(self, row: int) -> bool:
         """Whether a new track would do just the same from this row on."""
         return bool(self._state["row"][0] < row - LOOK_BACK)
 
-    def _alignment(self, closed: bool) -> Alignment:
+    def _alignment(self, closed: bool, known_s: float) -> Alignment:
         _, distance, _, _, start_s, first, last, matched, skipped = self._peak.item()
-        end_s = self._state["end_s"].item()
-        return Alignment(start_s, end_s, first, last, matched, skipped, distance / matched, closed)
+        span_s = start_s, self._state["end_s"].item()
+        return Alignment(
+            *span_s, first, last, matched, skipped, distance / matched, closed, known_s
+        )
 
 
 @inlined
 def _read_guides(state: np.void, diagonals: np.ndarray, row: int) -> None:
+    """Set the state's guide to the offsets of the latest DIAGONALs up to `row`."""
     while state["next_guide"] < len(diagonals) and diagonals[state["next_guide"]]["row"] <= row:
         diagonal = diagonals[state["next_guide"]]
         low, high = diagonal["low"], diagonal["high"]
@@ -120,6 +155,7 @@ def _band(state: np.void, tick: int, length: int) -> tuple[int, int]:
 
 @inlined
 def _remember(state: np.void, column: np.ndarray, band: tuple[int, int], best: int) -> None:
+    """Note in the state which cells of a new column are filled, and which are near its best."""
     low, high = band if best >= 0 else (0, 0)
     state["known_low"], state["known_high"] = low, high
     if best >= 0:
@@ -131,75 +167,98 @@ def _remember(state: np.void, column: np.ndarray, band: tuple[int, int], best: i
     state["alive_low"], state["alive_high"] = low, high
 
 
+@inlined
+def _take_row(state: np.void, is_resting: bool, diagonals: np.ndarray, window: Window) -> bool:
+    """Move the state's frontier on by a row, if the window has one.
+
+    A track with no peak and no recent diagonal leaps to the next diagonal, and looks back.
+    """
+    if is_resting and state["frontier"] - state["guided_row"] > MAX_MISSES:
+        if state["next_guide"] == len(diagonals):
+            return False
+        state["frontier"] = diagonals[state["next_guide"]]["row"]
+        state["row"] = max(state["row"], state["frontier"] - LOOK_BACK, window.first_row)
+    if state["frontier"] == window.first_row + len(window.vectors):
+        return False
+    _read_guides(state, diagonals, state["frontier"])
+    state["frontier"] += 1
+    return True
+
+
+@inlined
+def _is_over(state: np.void, peak: np.void, time_s: float, patience: int) -> bool:
+    """Whether the peak CELL has waited too long for the stream to agree with it again."""
+    return (
+        state["misses"] >= patience
+        or time_s - state["end_s"] > MAX_WAIT_S
+        or state["row"] - peak["end_row"] >= HISTORY - LOOK_BACK + MAX_MISSES
+    )
+
+
+@inlined
+def _replaces(cell: np.void, peak: np.void, ends: tuple[int, int]) -> bool:
+    """Whether a CELL is a better account of the airing that the peak CELL stands for.
+
+    A still scene that airs again and again fits at any shift, give or take the noise. So a peak
+    that spans the sequence does not give way to a later start for a trifle.
+    """
+    spans = peak["score"] > 0 and peak["first"] <= ends[0] and peak["last"] >= ends[1]
+    is_later = cell["start_row"] > peak["start_row"]
+    return cell["score"] > peak["score"] + (SHIFT_MARGIN if spans and is_later else 0.0)
+
+
 @borrowing_kernel
 def _extend(
-    states: np.ndarray,
-    peaks: np.ndarray,
-    columns: np.ndarray,
+    held: tuple[np.ndarray, np.ndarray, np.ndarray],
     diagonals: np.ndarray,
-    first_row: int,
-    vectors: np.ndarray,
-    blank: np.ndarray,
-    times_s: np.ndarray,
-    ticks: np.ndarray,
-    frames: np.ndarray,
-    trust: np.ndarray,
-    scoring: Scoring,
-    least: int,
+    stream: tuple[int, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    sequence: tuple[np.ndarray, np.ndarray, Scoring, tuple[int, int], tuple[int, int]],
 ) -> int:
-    """Align rows until there is something to report. A further call goes on from there."""
-    state, peak = states[0], peaks[0]
-    while True:
-        if state["row"] >= state["frontier"]:
-            if peak["score"] <= 0 and state["frontier"] - state["guided_row"] > MAX_MISSES:
-                if state["next_guide"] == len(diagonals):
-                    return _CAUGHT_UP
-                state["frontier"] = diagonals[state["next_guide"]]["row"]
-                state["row"] = max(state["row"], state["frontier"] - LOOK_BACK, first_row)
-            if state["frontier"] == first_row + len(vectors):
-                return _CAUGHT_UP
-            _read_guides(state, diagonals, state["frontier"])
-            state["frontier"] += 1
-        row = state["row"]
-        at = row - first_row
+    """Align rows until there is something to report. A further call goes on from there.
 
-        if peak["score"] > 0 and (
-            state["misses"] >= MAX_MISSES
-            or times_s[at] - state["end_s"] > MAX_WAIT_S
-            or row - peak["end_row"] >= HISTORY - LOOK_BACK + MAX_MISSES
-        ):
+    `held` is the track's _STATE (1), peak CELL (1) and columns of CELL (2, frames), all of which
+    change. `stream` has the fields of a Window, and `diagonals` are the DIAGONALs of its new rows.
+    """
+    states, peaks, columns = held
+    frames, trust, scoring, (least, patience), ends = sequence
+    state, peak, window = states[0], peaks[0], Window(*stream)
+    while state["row"] < state["frontier"] or _take_row(
+        state, peak["score"] <= 0, diagonals, window
+    ):
+        row = state["row"]
+        at = row - window.first_row
+        tick, time_s, blank = window.ticks[at], window.times_s[at], window.blank[at]
+        allowed = patience if peak["last"] < ends[1] else MAX_MISSES
+        if peak["score"] > 0 and _is_over(state, peak, time_s, allowed):
+            # Go back to the row after the peak, which may begin the next airing.
             reported = state["reported"]
-            state["row"], peak["score"] = max(peak["end_row"] + 1, first_row), 0
+            state["row"], peak["score"] = max(peak["end_row"] + 1, window.first_row), 0
             state["known_high"] = state["alive_high"] = state["misses"] = state["reported"] = 0
             if reported:
                 return _CLOSED
             continue
 
-        column, band = columns[row % 2], _band(state, ticks[at], len(frames))
+        before, known = columns[1 - row % 2], (state["known_low"], state["known_high"])
+        column, band = columns[row % 2], _band(state, tick, len(frames))
+        shown = window.vectors[at], blank, row, time_s
         best = advance(
-            columns[1 - row % 2],
-            (state["known_low"], state["known_high"]),
-            column,
-            band,
-            ticks[at] - state["tick"],
-            vectors[at],
-            blank[at],
-            row,
-            times_s[at],
-            frames,
-            trust,
-            scoring,
+            before, known, column, band, tick - state["tick"], shown, frames, trust, scoring
         )
         _remember(state, column, band, best)
-        state["row"], state["tick"] = row + 1, ticks[at]
+        state["row"], state["tick"] = row + 1, tick
+
         agrees = best >= 0 and column[best]["end_row"] == row
-        if agrees and column[best]["score"] > peak["score"]:
-            peaks[0], state["end_s"], state["misses"] = column[best], times_s[at], 0
+        if agrees and _replaces(column[best], peak, ends):
+            if state["reported"] and column[best]["start_row"] > peak["end_row"]:
+                state["misses"] = allowed  # that is another airing, so this one is over
+                continue
+            peaks[0], state["end_s"], state["misses"] = column[best], time_s, 0
             due = state["reported"] + REPORT_EVERY if state["reported"] else least
             if peak["matched"] >= due:
                 state["reported"] = peak["matched"]
                 return _GREW
         elif agrees and column[best]["start_row"] == peak["start_row"]:
             state["misses"] = 0
-        elif not blank[at] or peak["last"] >= len(frames) - 3:
+        elif not blank or peak["last"] >= ends[1]:
             state["misses"] += 1
+    return _CAUGHT_UP

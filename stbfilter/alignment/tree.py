@@ -118,6 +118,7 @@ def _adapt(tree: Tree, leaves: np.ndarray) -> Tree:
 
 @inlined
 def _nearest(centres: np.ndarray, first: int, vector: np.ndarray) -> int:
+    """Which of the BRANCHES centres from `first` on is nearest to a vector."""
     best, least = first, 1 << 30
     for node in range(first, first + BRANCHES):
         distance = sad(centres[node], vector)
@@ -128,6 +129,7 @@ def _nearest(centres: np.ndarray, first: int, vector: np.ndarray) -> int:
 
 @kernel
 def _k_means(vectors: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Cluster the rows `held` of (n, size) vectors: BRANCHES centres, and a label for each row."""
     size = vectors.shape[1]
     centres = np.empty((BRANCHES, size), np.uint8)
     for label in range(BRANCHES):
@@ -152,6 +154,7 @@ def _k_means(vectors: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 @kernel
 def _descend(centres: np.ndarray, children: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """The leaf that each of (n, size) vectors reaches, by the nearest child at every level."""
     leaves = np.zeros(len(vectors), np.int32)
     for row in range(len(vectors)):
         while children[leaves[row]]:
@@ -224,6 +227,7 @@ def _dots(
     vectors: np.ndarray,
     radius: int,
 ) -> np.ndarray:
+    """The DOTs of (rows, size) `vectors`: the entries within `radius` in the leaves near each."""
     dots = np.empty(len(vectors) * MAX_DOTS, DOT)
     beam, above = np.zeros(BEAM, np.int64), np.zeros(BEAM, np.int64)
     count = 0

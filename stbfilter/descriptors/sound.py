@@ -15,7 +15,7 @@ REACH = (WINDOW + LAG) // 2
 _TAPER = np.hanning(WINDOW).astype(np.float32)
 _EDGES = np.round(np.geomspace(300, 3000, 34) * WINDOW / SAMPLES_PER_S).astype(np.intp)
 _FULL_SCALE = (WINDOW / 4) ** 2  # the energy of a sine wave of amplitude 1
-_SILENCE = _FULL_SCALE * 10**-7.0
+_SILENCE = _FULL_SCALE * 10**-6.0
 _FLOOR = 10**-5.0  # of a moment's energy; fainter bands hold only the codec's noise
 _STEADY = 0.02  # the mean change in log energy below which a sound is a tone
 

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable
 
-from stbfilter.engine.clips import CALIBRATIONS, Clips
+from stbfilter.engine.clips import SENSES, Clips
 from stbfilter.engine.examples import ClipFilter, Filter, PictureFilter
 from stbfilter.engine.pictures import Pictures
 
@@ -14,7 +14,7 @@ class FilterSet:
     def __init__(self, filters: Iterable[Filter] = (), exhaustive: bool = False) -> None:
         self.exhaustive = exhaustive
         self.pictures = Pictures([], exhaustive)
-        self.clips = [Clips(descriptor) for descriptor in CALIBRATIONS]
+        self.clips = [Clips(sense) for sense in SENSES]
         self._update(list(filters))
 
     def updated(self, filters: Iterable[Filter]) -> "FilterSet":
@@ -29,3 +29,6 @@ class FilterSet:
             self.pictures = Pictures(pictures, self.exhaustive)
         clips = [each for each in filters if isinstance(each, ClipFilter)]
         self.clips = [old.updated(clips) for old in self.clips]
+        weighed = (name for each in pictures for name in each.measure.weights)
+        self.descriptors = frozenset([*weighed, *(c.sense for c in self.clips if c.numbered)])
+        """The names of those that some filter reads."""

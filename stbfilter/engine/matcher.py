@@ -1,50 +1,92 @@
 """One channel's S-frames in, airings of every kind of filter out."""
 
 import itertools
+from math import inf
 
 import numpy as np
 
-from stbfilter.descriptors.catalog import DESCRIPTION, S_FRAMES_PER_S
+from stbfilter.alignment.words import STRIDE
+from stbfilter.descriptors.catalog import DESCRIPTION, S_FRAMES_PER_S, WORDS_PER_S_FRAME
 from stbfilter.engine.airing import Airing
 from stbfilter.engine.clips import ClipEvents
+from stbfilter.engine.contest import Contests
 from stbfilter.engine.examples import ClipExample, ClipFilter, PictureExample, PictureFilter
 from stbfilter.engine.filterset import FilterSet
+from stbfilter.engine.looks import Look, Verdict
 from stbfilter.engine.pictures import PictureEvents
 from stbfilter.filtering.measure import preset
 from stbfilter.filtering.stream import Counts
-from stbfilter.metadata.sframe import ALL_PRESENT, SFRAME
+from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT, SFRAME
 
 
 class Matcher:
-    def __init__(self, filters: FilterSet, channel: str = "") -> None:
+    """Matches one channel.
+
+    Whoever says that it `can_look` must answer its `looks`, since final reports wait for that.
+    Otherwise airings stand as they matched, and are marked as not checked.
+    """
+
+    def __init__(self, filters: FilterSet, channel: str = "", can_look: bool = False) -> None:
+        self._can_look = can_look
         keys = itertools.count(1)
+        self._filters = filters
         self._pictures = PictureEvents(filters.pictures, channel, keys)
         self._clips = [
             ClipEvents(each, channel, keys, filters.exhaustive) for each in filters.clips
         ]
+        self._contests = Contests(keys)
 
     @property
     def counts(self) -> Counts:
         return self._pictures.counts
 
+    @property
+    def descriptors(self) -> frozenset[str]:
+        """The names of those that some filter reads."""
+        return self._filters.descriptors
+
+    @property
+    def held_from_s(self) -> float:
+        """The earliest moment whose pictures a close look may yet need; infinity if none."""
+        asked = (look.start_s for part in (self._pictures, self._contests) for look in part.looks)
+        held_s = min(self._pictures.held_from_s, self._contests.held_from_s, *asked)
+        return held_s if self._can_look else inf
+
     def feed(self, frames: np.ndarray) -> list[Airing]:
         """Take an SFRAME array whose times follow those fed before."""
         if not len(frames):
             return []
-        airings = self._pictures.feed(frames)
-        for clips in self._clips:
-            airings += clips.feed(frames)
-        return airings
+        if "sound" in self._filters.descriptors:
+            self._contests.log.feed(frames)
+        self._contests.has_pictures = frames["present"].item(-1) != PRESENT["sound"]
+        claims = [claim for clips in self._clips for claim in clips.feed(frames)]
+        return self._completed(self._pictures.feed(frames) + self._contests.take(claims))
+
+    def looks(self) -> list[Look]:
+        """The close looks that have become due. Each must be answered through `settle`."""
+        looks = self._pictures.looks + self._contests.looks
+        self._pictures.looks, self._contests.looks = [], []
+        return looks
+
+    def settle(self, key: int, verdict: Verdict | None) -> list[Airing]:
+        """Take the answer to a look. With None, the airing stands and is marked as not checked."""
+        return self._pictures.settle(key, verdict) + self._contests.settle(key, verdict)
 
     def flush(self) -> list[Airing]:
-        """End every open event: the stream is over, or the signal is lost."""
-        return self._pictures.flush() + [each for clips in self._clips for each in clips.flush()]
+        """End every open airing: the stream is over, or the signal is lost."""
+        claims = [claim for clips in self._clips for claim in clips.flush()]
+        return self._completed(self._pictures.flush() + self._contests.take(claims))
 
     def use(self, filters: FilterSet) -> list[Airing]:
-        """Change to other filters, ending the open events of those that are gone."""
-        airings = self._pictures.use(filters.pictures)
-        for events, clips in zip(self._clips, filters.clips, strict=True):
-            airings += events.use(clips)
+        """Change to other filters, ending the open airings of those that are gone."""
+        self._filters = filters
+        changes = zip(self._clips, filters.clips, strict=True)
+        claims = [claim for events, clips in changes for claim in events.use(clips)]
+        return self._completed(self._pictures.use(filters.pictures) + self._contests.take(claims))
+
+    def _completed(self, airings: list[Airing]) -> list[Airing]:
+        for look in () if self._can_look else self.looks():
+            airings += self.settle(look.key, None)
         return airings
 
 
@@ -56,7 +98,9 @@ def warm_up() -> None:
         96, 160, (200, DESCRIPTION["layout"].itemsize), "u1"
     )
     frames["description"]["layout"] = layouts
-    clip = ClipExample("", "layout", layouts.repeat(2, 0)[:, None].copy(), np.zeros(400, bool))
+    frames["description"]["sound"] = words = layouts.view(np.uint32)[:, :WORDS_PER_S_FRAME]
+    pictures = layouts.repeat(2, 0)[:, None].copy()
+    clip = ClipExample("", "layout", pictures, np.zeros(400, bool), words.ravel().repeat(STRIDE))
     picture = PictureExample(frames["description"][:2].copy())
     filters = FilterSet([ClipFilter("clip", clip), PictureFilter("still", picture, preset("copy"))])
     Matcher(filters).feed(frames)

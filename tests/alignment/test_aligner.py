@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stbfilter.alignment.aligner import Aligner, Library, Sequence
+from stbfilter.alignment.aligner import Aligner, Library
 from stbfilter.alignment.smith_waterman import Scoring, best_score
+from stbfilter.alignment.track import Sequence
 from stbfilter.alignment.tree import Tree
 
 SCORING = Scoring(1700.0)

@@ -9,7 +9,7 @@ from stbfilter.engine.examples import ClipExample, ClipFilter, PictureExample, P
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.matcher import Matcher
 from stbfilter.filtering.measure import preset
-from stbfilter.media.examples import clip_frames, picture_views
+from stbfilter.media.examples import frame_views, picture_views
 from stbfilter.metadata.annotator import Annotator
 from tests.support.footage import BLACK, picture
 
@@ -44,8 +44,8 @@ def channel(*parts, phase_s=0.0):
 
 @cache
 def clip(parts, name="advert", descriptor="layout", channels=None):
-    pictures = ((time_s, Picture(picture(*at), 16 / 9)) for time_s, *at in shown(parts, 10))
-    example = ClipExample(repr(parts), descriptor, *clip_frames(pictures, descriptor))
+    views = [frame_views(Picture(picture(*at), 16 / 9), descriptor) for _, *at in shown(parts, 10)]
+    example = ClipExample(repr(parts), descriptor, *map(np.array, zip(*views, strict=True)))
     return ClipFilter(name, example, channels=channels)
 
 
@@ -110,10 +110,10 @@ def test_an_extract_says_which_part_aired():
     assert not event.whole
 
 
-def test_of_two_adverts_with_one_end_card_only_the_one_that_aired_is_whole():
+def test_of_two_adverts_with_one_end_card_only_the_one_that_aired_is_reported():
     other = clip(((7, 7), ADVERT[2]), "other")
-    found = events(channel(FILLER, *ADVERT, FILLER), clip(ADVERT), other)
-    assert {each.filter: each.whole for each in found} == {"advert": True, "other": False}
+    [event] = events(channel(FILLER, *ADVERT, FILLER), clip(ADVERT), other)
+    assert (event.filter, event.whole, event.resembles) == ("advert", True, ("other",))
 
 
 def test_an_advert_with_another_ending_is_partial():
