@@ -2,26 +2,35 @@
 
 from dataclasses import dataclass
 
-from stbfilter.engine.channel import Channel, PlacedAiring, Update
+from stbfilter.engine.channel import Channel
 from stbfilter.engine.cuts import Cut, Piece
+from stbfilter.engine.update import PlacedAiring, Update
 from stbfilter.storage.events import Event
 from stbfilter.storage.recorder import Take
 from stbfilter.storage.store import Store
 
 
 @dataclass(slots=True)
-class _File:
+class _CutFile:
+    """The file that a cut is written to."""
+
+    cut: Cut
     take: Take
     has_bytes: bool = False
     is_open: bool = True
-    successor: "_File | None" = None
+    successor: "_CutFile | None" = None
 
 
 class Archive:
+    """Turns one channel's airings into events, and its cuts into files."""
+
     def __init__(self, name: str, channel: Channel, store: Store) -> None:
         self._name, self._channel, self._store = name, channel, store
-        self._files: dict[int, _File] = {}  # by cut
+        self._files: dict[int, _CutFile] = {}  # by cut
         self._events: dict[int, Event] = {}  # the open ones, by airing
+        self._owed = store.owed(name)
+        if self._owed:
+            channel.resume_recording(self._owed.filter, self._owed.until)
 
     @property
     def recording(self) -> bool:
@@ -30,10 +39,13 @@ class Archive:
     def keep(self, update: Update) -> None:
         for piece in update.pieces:
             self._write(piece)
-        for report in update.airings:
-            self._save(report)
+        for placed in update.airings:
+            self._save(placed)
+        for cut in update.unwanted:
+            if file := self._files.pop(cut.key, None):
+                file.take.discard()
         if not (self._events or any(file.is_open for file in self._files.values())):
-            self._files.clear()  # Until now a report could name a cut that was already closed.
+            self._files.clear()  # Until now an airing could name a cut that was already closed.
 
     def close(self) -> None:
         """End what the engine has left open."""
@@ -46,6 +58,7 @@ class Archive:
     def _write(self, piece: Piece) -> None:
         file = self._files.get(piece.cut.key) or self._start(piece.cut)
         file.take.write(piece.data, self._channel.utc(piece.end_s))
+        file.take.plan(self._channel.utc(piece.until_s))
         file.has_bytes |= bool(piece.data) and not file.take.broken
         if piece.last:
             file.take.close()
@@ -53,47 +66,54 @@ class Archive:
         elif file.take.broken and self._store.recorder.accepting:
             self._channel.split(piece.cut)
 
-    def _start(self, cut: Cut) -> _File:
-        channel = self._channel
-        take = self._store.recorder.start(
-            self._name, cut.filter, channel.title, channel.utc(cut.start_s)
-        )
-        file = self._files[cut.key] = _File(take)
-        if cut.follows in self._files:
-            self._files[cut.follows].successor = file
+    def _start(self, cut: Cut) -> _CutFile:
+        channel, before = self._channel, self._files.get(cut.follows or 0)
+        name, title, follows = cut.filter, channel.title, before.take.id if before else None
+        if self._owed and cut.opener is None and not before:
+            title, follows = self._owed.title, self._owed.follows
+        start_utc = channel.utc(cut.start_s)
+        take = self._store.recorder.start(self._name, name, title, start_utc, follows=follows)
+        file = self._files[cut.key] = _CutFile(cut, take)
+        if before:
+            before.successor = file
         return file
 
-    def _save(self, report: PlacedAiring) -> None:
-        airing = report.airing
+    def _save(self, placed: PlacedAiring) -> None:
+        airing = placed.airing
         before = self._events.pop(airing.key, None)
+        file = self._file_of(placed.cut) if placed.cut else None
+        if before and before.filter != airing.filter:
+            for each in self._files.values():
+                if each.cut.opener == airing.key and each.is_open:
+                    each.take.rename(airing.filter)
         event = Event(
             id=before.id if before else self._store.new_event_id(),
             channel=self._name,
             filter=airing.filter,
-            start=report.start_utc,
-            end=report.end_utc,
+            start=placed.start_utc,
+            end=placed.end_utc,
             score=airing.score,
             open=not airing.final,
             clip_start_s=airing.clip_start_s,
             clip_end_s=airing.clip_end_s,
             coverage=airing.coverage,
             whole=airing.whole,
-            title=report.title,
-            recording_offset_s=max(airing.start_s - report.cut.start_s, 0) if report.cut else None,
+            title=placed.title,
+            recording_offset_s=placed.offset_s if file and file.cut == placed.cut else None,
             best_s=None if airing.best_s is None else airing.best_s - airing.start_s,
             differs=airing.differs,
             resembles=airing.resembles,
             checked=airing.checked,
             difference=airing.difference,
-            recording_id=self._recording_of(report.cut) if report.cut else None,
+            recording_id=file.take.id if file else None,
         )
         if event.open:
             self._events[airing.key] = event
         self._store.save_event(event)
 
-    def _recording_of(self, cut: Cut) -> int:
+    def _file_of(self, cut: Cut) -> _CutFile:
         """The cut's file or, if the disk refused that, the one in which recording resumed."""
         file = self._files.get(cut.key) or self._start(cut)
         while file.successor and not file.has_bytes:
             file = file.successor
-        return file.take.id
+        return file

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Condition(NamedTuple):
+    """A state as users see it, with why it is so and what to do."""
+
     state: str
     cause: str = ""
     remedy: str = ""
@@ -32,8 +34,8 @@ SCRAMBLED = Condition(
 )
 NO_VIDEO = Condition(
     "no video",
-    "the programme has no pictures",
-    "it may be radio, or off the air; otherwise check the 'program' setting",
+    "the programme's pictures, or a radio programme's sound, do not arrive",
+    "it may be off the air; otherwise check the 'program' setting",
 )
 UNDECODABLE = Condition(
     "no video",
@@ -69,7 +71,7 @@ BROKEN = Condition(
 def no_signal(explanation: str) -> Condition:
     """From an explanation in the form "cause; remedy"."""
     cause, _, remedy = explanation.partition("; ")
-    return Condition("no signal", cause, remedy or "it is tried again until it works")
+    return Condition("no signal", cause, remedy)
 
 
 def no_programme(wanted: int | None, present: list[int]) -> Condition:

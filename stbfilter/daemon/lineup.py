@@ -2,21 +2,17 @@
 
 import asyncio
 import contextlib
-import dataclasses
-import logging
 import time
 from collections.abc import Mapping
 
 from stbfilter.config.channels import ChannelConfig
 from stbfilter.daemon import conditions
-from stbfilter.daemon.inputs import Poller
 from stbfilter.daemon.source import Source
 from stbfilter.daemon.watcher import Services, Watcher
-from stbfilter.net.address import Address, UdpAddress, parse_address
+from stbfilter.net.address import Address
+from stbfilter.net.udp import Poller
 from stbfilter.status import Change, ChannelStatus, Origin
 from stbfilter.ts.packet import PACKET_BYTES
-
-log = logging.getLogger(__name__)
 
 COLLECT_S, BUSY_COLLECT_S, BUSY_CHANNELS = 0.5, 1.0, 20
 """How often to match. A round costs much the same however little has come."""
@@ -26,20 +22,24 @@ _IDLE_BYTES_PER_S = 100_000  # what a silent source's share of the look-back is 
 _SHORTAGE_S = 60
 _NOT_DAMAGE = {
     *("datagrams", "rtp_datagrams", "packets", "null_packets", "scrambled_packets"),
-    *("pictures", "heartbeats", "sframes", "jumps"),
+    *("pictures", "heartbeats", "sframes", "jumps", "replayed_packets"),
 }
-
-_SourceKey = tuple[Address, str | None]
+_SHORTAGE = (
+    "the look-back memory is full, so recordings may start late; "
+    "raise look_back_memory, or shorten the longest 'before'"
+)
 
 
 class Lineup:
+    """Keeps a source for each address that is wanted, and a watcher for each channel."""
+
     def __init__(self, services: Services, look_back_bytes: int) -> None:
         self.look_back_bytes = look_back_bytes
-        self.alarm: str | None = None
+        self._is_short = False
         self._services = services
         self._poller = Poller()
         self._wanted: dict[str, tuple[ChannelConfig, Origin]] = {}
-        self._sources: dict[_SourceKey, Source] = {}
+        self._sources: dict[Address, Source] = {}
         self._running: dict[str, tuple[Source, Watcher]] = {}
         self._disabled_since: dict[str, float] = {}
         self._changing = asyncio.Lock()
@@ -69,14 +69,14 @@ class Lineup:
                     del self._running[name]
                     source.unwatch(watcher)
                     await asyncio.sleep(0)
-            new = {n: _source_key(c) for n, c in enabled.items() if n not in self._running}
+            new = {n: c.address for n, c in enabled.items() if n not in self._running}
             for key in self._sources.keys() - new.values():
                 if not self._sources[key].watchers:
-                    self._sources.pop(key).input.close()
+                    self._sources.pop(key).close()
             self._note_disabled(wanted.keys() - enabled.keys())
             for name, key in new.items():
                 if key not in self._sources:
-                    self._sources[key] = Source(*key, self._poller, self._services)
+                    self._sources[key] = Source(key, self._poller, self._services)
                 self._running[name] = self._sources[key], self._sources[key].watch(enabled[name])
                 await asyncio.sleep(0)
             self._share_look_back(time.monotonic())
@@ -85,7 +85,7 @@ class Lineup:
     async def serve(self) -> None:
         """Receive and match, until cancelled."""
         poller, round_s = self._poller, 0.0
-        waiting: list[tuple[_SourceKey, Source]] = []
+        waiting: list[tuple[Address, Source]] = []
         while True:
             await asyncio.sleep(poller.polled_s + poller.period_s - time.monotonic())
             poller.poll()
@@ -106,7 +106,7 @@ class Lineup:
                 await asyncio.gather(*(source.finish() for source in self._sources.values()))
         await self.use({})
 
-    async def _collect(self, sources: list[tuple[_SourceKey, Source]]) -> None:
+    async def _collect(self, sources: list[tuple[Address, Source]]) -> None:
         poller, turn_s = self._poller, time.monotonic()
         for key, source in sources:
             if (now_s := time.monotonic()) - turn_s > _TURN_S:
@@ -132,14 +132,9 @@ class Lineup:
         if overruns > self._overruns and self.held_bytes > self.look_back_bytes / 2:
             self._overrun_s = now_s
         self._overruns = overruns
-        self._set_alarm(_SHORTAGE if now_s - self._overrun_s < _SHORTAGE_S else None)
-
-    def _set_alarm(self, alarm: str | None) -> None:
-        if alarm != self.alarm:
-            self.alarm = alarm
-            self._services.announce(Change("alarm"))
-            if alarm:
-                log.warning("%s", alarm)
+        if self._is_short != (is_short := now_s - self._overrun_s < _SHORTAGE_S):
+            self._is_short = is_short
+            self._services.store.alarm("look-back", _SHORTAGE if is_short else None)
 
     def _note_disabled(self, disabled: set[str]) -> None:
         watch = self._services.store.watch
@@ -167,24 +162,10 @@ class Lineup:
             interface=source.input.interface,
             service=watcher.channel.service_name,
             programme_title=watcher.channel.title,
+            radio=watcher.channel.is_radio,
             recording=watcher.archive.recording,
             bit_rate_bps=source.bit_rate_bps,
             received_bytes=source.input.received_bytes,
             s_frames=counts["sframes"],
             errors={name: count for name, count in counts.items() if name not in _NOT_DAMAGE},
         )
-
-
-_SHORTAGE = (
-    "the look-back memory is full, so recordings may start late; "
-    "raise look_back_memory, or shorten the longest 'before'"
-)
-
-
-def _source_key(config: ChannelConfig) -> _SourceKey:
-    """The same for all ways of writing one stream's address."""
-    address = parse_address(config.url)
-    if not isinstance(address, UdpAddress):
-        return address, None
-    interface = config.interface or address.interface
-    return dataclasses.replace(address, rtp=False, interface=None, ttl=None), interface

@@ -6,9 +6,10 @@ from stbfilter.descriptors.catalog import DESCRIPTION
 from stbfilter.engine import matcher
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.multiplex import Multiplex
+from stbfilter.engine.reception import Delivery
 from stbfilter.metadata.annotator import Annotator
-from stbfilter.ts.packet import Packetizer
-from stbfilter.ts.pes import METADATA_STREAM_ID, build_pes
+from stbfilter.ts.packet import Packetizer, as_packets
+from stbfilter.ts.pes import METADATA_STREAM_ID, build_pes, stamped_units
 from stbfilter.ts.psi import H264, KLV_REGISTRATION, PRIVATE_PES, Pmt, Stream, build_pat, build_pmt
 from stbfilter.ts.rtp import build_rtp_header
 
@@ -17,7 +18,7 @@ _PMT_PID, _VIDEO_PID, _METADATA_PID = 0x1000, 0x100, 0x101
 
 def warm_up() -> None:
     matcher.warm_up()
-    multiplex = Multiplex()
+    multiplex = Multiplex(delivery=Delivery.DATAGRAMS)
     multiplex.follow(matcher.Matcher(FilterSet()))
     packets = _stream()
     # RTP with a gap in it, so that a datagram is held back and later released.
@@ -25,7 +26,9 @@ def warm_up() -> None:
         datagram = np.frombuffer(bytearray(build_rtp_header(sequence, 0, 1) + packets), np.uint8)
         multiplex.feed_datagrams(datagram[None], np.array([len(datagram)], np.int32), 0.0)
     multiplex.collect(10.0)
+    multiplex.collect(20.0)
     multiplex.feed_bytes(packets[:-100], 10.0)
+    stamped_units(as_packets(packets))
 
 
 def _stream() -> bytes:

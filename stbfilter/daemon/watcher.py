@@ -6,23 +6,28 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from stbfilter.backoff import Restarts
 from stbfilter.config.channels import ChannelConfig
 from stbfilter.daemon import conditions
-from stbfilter.daemon.analysis import Analysis
+from stbfilter.daemon.account import Account
+from stbfilter.daemon.analysis import ChannelAnalysis
 from stbfilter.daemon.archive import Archive
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.conditions import Condition
 from stbfilter.daemon.library import Library
-from stbfilter.daemon.workers import Workers
+from stbfilter.daemon.pool import Pool
 from stbfilter.engine.channel import State, Update
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
+from stbfilter.net.input import Input
 from stbfilter.notify.notifier import Notifier
 from stbfilter.status import Change
 from stbfilter.storage.store import Store
 
 log = logging.getLogger(__name__)
 
+RESTART_S = (2, 300)
+"""The first and the longest wait after an internal error."""
 _CONDITIONS = {
     State.ANNOTATED: conditions.WATCHING,
     State.STARTING: conditions.STARTING,
@@ -39,49 +44,102 @@ class Services:
     store: Store
     notifier: Notifier
     library: Library
-    workers: Workers
+    workers: Pool
     budget: Budget
     announce: Callable[[Change], None]
 
 
 class Watcher:
+    """An error in a channel's engine stops that channel only, and it is started again."""
+
     def __init__(self, config: ChannelConfig, multiplex: Multiplex, services: Services) -> None:
         self.config = config
         self.condition, self.since = conditions.STARTING, time.time()
         self._services = services
+        self._restarts, self._restart_s = Restarts(*RESTART_S), -math.inf
         services.store.watch.set(config.name, self.condition.state)
-        self.follow(multiplex)
+        self._follow(multiplex)
 
     @property
     def counts(self) -> Mapping[str, int]:
-        return self.channel.counts | self.analysis.counts
+        return self.channel.counts | self._analysis.counts
 
-    def follow(self, multiplex: Multiplex) -> None:
-        """Begin, or begin again after `abandon`."""
+    @property
+    def _is_running(self) -> bool:
+        return self.channel in self._multiplex.channels
+
+    def collect(self, multiplex: Multiplex, source: Input, now_s: float) -> None:
+        """Take this channel's part in a round."""
+        try:
+            if self._is_running:
+                update = self._collect()
+                self._analysis.take(update.coded, now_s)
+                self._enter(self._condition(source))
+            elif now_s >= self._restart_s:
+                self._follow(multiplex)
+        except Exception:
+            log.exception("%s failed", self.config.name)
+            self.fail()
+
+    async def finish(self) -> None:
+        """The same for the last round, whose analysis is waited for."""
+        try:
+            if self._is_running:
+                await self._analysis.finish(self._collect().coded)
+        except Exception:
+            log.exception("%s failed", self.config.name)
+            self.fail()
+
+    def fail(self) -> None:
+        """Let go of an engine that can no longer be trusted."""
+        if self._is_running:
+            self._multiplex.drop(self.channel)
+            now_s = time.monotonic()
+            self._restart_s = now_s + self._restarts.wait_s(lived_s=now_s - self._restart_s)
+            self._enter(conditions.BROKEN)
+            self._release()
+
+    def close(self) -> None:
+        """End the open events and recordings."""
+        try:
+            if self._is_running:
+                self._keep(self._multiplex.unfollow(self.channel))
+        except Exception:
+            log.exception("%s failed", self.config.name)
+        self._release()
+        self._account.close()
+
+    def _follow(self, multiplex: Multiplex) -> None:
         config, services = self.config, self._services
         self._multiplex, self._filters = multiplex, services.library.filter_set
         self.matcher = Matcher(self._filters, config.name)
-        self.channel = multiplex.follow(self.matcher, config.program)
-        self.analysis = Analysis(self.channel, services.workers, services.budget)
+        self.channel = multiplex.follow(self.matcher, config.program, config.languages)
+        self._analysis = ChannelAnalysis(self.channel, services.workers, services.budget)
         self.archive = Archive(config.name, self.channel, services.store)
+        self._account = Account(config.name, self.channel.utc, services.store.watch)
 
-    def prepare(self) -> None:
-        """Take up new filters. Call it before each collection."""
+    def _collect(self) -> Update:
         library = self._services.library
-        self.channel.policy = library.policy
+        self.channel.record_by(library.policy)
         if self._filters is not library.filter_set:
             self._filters = library.filter_set
             self.channel.use(self._filters)
+        self._keep(update := self.channel.collect())
+        return update
 
-    def take(self, update: Update, silence: Callable[[], str], now_s: float) -> None:
+    def _keep(self, update: Update) -> None:
+        self._account.add(update.watched)
         if update.pieces or update.airings:
             self.archive.keep(update)
-        self.analysis.take(update.video, now_s)
-        self.enter(self._condition(silence))
 
-    def enter(self, condition: Condition) -> None:
+    def _release(self) -> None:
+        self._analysis.close()
+        self.archive.close()
+
+    def _enter(self, condition: Condition) -> None:
         """Note the channel's condition, and tell everyone if it is new."""
         before, self.condition = self.condition, condition
+        since = None if condition.watched else self._account.stop(condition.state)
         if condition == before:
             return
         name, services = self.config.name, self._services
@@ -89,35 +147,18 @@ class Watcher:
         level = logging.INFO if condition.watched or is_starting else logging.WARNING
         log.log(level, "%s: %s", name, condition)
         if condition.state != before.state:
-            self.since = time.time()
-            if before.watched and not condition.watched and math.isfinite(self.channel.matched_s):
-                # A fault takes some seconds to be sure of; watching ended with the last picture.
-                self.since = min(self.since, self.channel.utc(self.channel.matched_s))
-            cause = None if condition.watched else condition.state
-            services.store.watch.set(name, cause, self.since)
+            self.since = min(time.time(), since or math.inf)
             if not is_starting:
-                services.notifier.channel(name, cause)
+                services.notifier.channel(name, None if condition.watched else condition.state)
         services.announce(Change("channel", name))
 
-    def abandon(self) -> None:
-        """Let go of an engine that can no longer be trusted."""
-        self.analysis.close()
-        self.archive.close()
-
-    def close(self) -> None:
-        """End the open events and recordings."""
-        try:
-            self.archive.keep(self._multiplex.unfollow(self.channel))
-        finally:
-            self.abandon()
-            self._services.store.watch.remove(self.config.name)
-
-    def _condition(self, silence: Callable[[], str]) -> Condition:
+    def _condition(self, source: Input) -> Condition:
         state = self.channel.state
-        if state is State.PLAIN:
-            return self.analysis.condition
+        is_unproven = self.condition == conditions.BROKEN and not self.channel.counts["sframes"]
         if state is State.NO_SIGNAL:
-            return conditions.no_signal(silence())
+            return conditions.no_signal(source.silence)
         if state is State.NO_PROGRAM:
             return conditions.no_programme(self.config.program, list(self._multiplex.programs))
-        return _CONDITIONS[state]
+        condition = self._analysis.condition if state is State.PLAIN else _CONDITIONS[state]
+        is_hopeful = condition.watched or condition == conditions.STARTING
+        return conditions.BROKEN if is_unproven and is_hopeful else condition

@@ -1,93 +1,116 @@
-"""Local analysis of a plain programme: coded video out, S-frames back in."""
+"""Local analysis of a plain programme: coded video and sound out, S-frames back in."""
 
-from collections import deque
 from collections.abc import Iterable
-from typing import NamedTuple
+from itertools import islice
+from math import inf
 
 import numpy as np
 
-from stbfilter.engine.programme import CodedPicture, Programme
+from stbfilter.engine.coded import CodedRun, Described
+from stbfilter.engine.programme import CodedPicture, Programme, Tracks
 from stbfilter.metadata.annotator import Annotator
 from stbfilter.ts.clock import PTS_HZ, pts_step
 from stbfilter.ts.pes import Pes, PesReader
 
-_MAX_AWAITED_S = 30
-_MAX_AWAITED_PICTURES = 1 << 13  # should the stamps stand still
-_NEAR_S = 0.5  # a PES packet may hold several pictures, of which only the first has a stamp
+_MAX_AWAITED_PICTURES = 1 << 13
+_NEAR_S = 2.0  # a PES packet may hold several pictures, of which only the first has a stamp
+_SOUND_LEAD_S = 2.0  # by which sound may be sent before its picture
 
 
-class VideoRun(NamedTuple):
-    """The next coded pictures to analyse."""
+class _Readers:
+    """Gathers the video and the sound from one entry on, for as long as the lead stream lasts."""
 
-    stream_type: int
-    units: list[Pes]
-    last: bool
-    """Flush the analyser after these, and start another for any later run."""
+    def __init__(self, programme: Programme, entry: CodedPicture) -> None:
+        self.tracks, self.position = entry.tracks, entry.position
+        self.seen = entry.position
+        """The position before which all pictures have been looked at."""
+        self._ring, pid = programme.ring, entry.tracks.video_pid
+        self._video = None if pid is None else PesReader(pid, entry.position)
+        self._sound: PesReader | None = None
+        self._sounds: list[Pes] = []
+        self.follow_sound(entry.tracks)
+        if self._video and self._sound:
+            earlier = programme.entry_for(entry.time_s, _SOUND_LEAD_S) or entry
+            self._sounds = self._sound.feed(self._ring.read(earlier.position, entry.position))
+
+    def follow_sound(self, tracks: Tracks) -> None:
+        self.tracks = tracks
+        self._sound = PesReader(tracks.sound.pid) if tracks.sound else None
+
+    def read(self, end: int, last: bool, descriptors: frozenset[str]) -> CodedRun:
+        packets, self.position = self._ring.read(self.position, end), max(end, self.position)
+        video: list[Pes] = []
+        sound, self._sounds = self._sounds, []
+        for reader, units in ((self._video, video), (self._sound, sound)):
+            if reader:
+                reader.position = self.position - len(packets)
+                units += reader.feed(packets) + (reader.flush() if last else [])
+        sound_codec = self.tracks.sound.codec if self.tracks.sound else None
+        return CodedRun(self.tracks.video_codec, video, sound_codec, sound, last, descriptors)
 
 
 class LocalAnalysis:
+    """Hands out a programme in runs, and remembers when each picture in them is shown."""
+
     def __init__(self, programme: Programme) -> None:
         self._programme = programme
         self._annotator: Annotator | None = None
-        self._reader: PesReader | None = None
-        self._stream_type = self._since = 0
-        self._awaited: deque[CodedPicture] = deque()
-        self._time_s = -float("inf")
+        self._readers: _Readers | None = None
+        self._awaited: dict[int, CodedPicture] = {}  # by position, oldest first
 
     @property
     def is_running(self) -> bool:
-        return self._reader is not None
+        return self._readers is not None
 
-    def read(self, is_wanted: bool, from_s: float, is_over: bool) -> list[VideoRun]:
-        """The video since the last call. A run that starts now goes back to `from_s`."""
-        programme, runs = self._programme, []
-        has_moved = self._since != programme.video_since
-        if self._reader:
-            end = programme.video_since if has_moved else programme.ring.end
-            runs.append(self._read_to(self._reader, end, has_moved or is_over or not is_wanted))
-        video = programme.pmt.video if programme.pmt else None
-        if is_wanted and video and not self._reader and (has_moved or not runs):
-            entry = programme.entry_before(from_s, programme.video_since)
-            if entry:
-                self._reader = PesReader(video.pid, entry.position)
-                self._stream_type, self._since = video.stream_type, programme.video_since
-                runs.append(self._read_to(self._reader, programme.ring.end, is_over))
-        return [run for run in runs if run.units or run.last]
+    def start(self, from_s: float, position: int = 0) -> None:
+        """Go back to the entry before `from_s`, but not before `position`."""
+        entry = self._programme.entry_before(from_s, position)
+        self._readers = _Readers(self._programme, entry) if entry else None
 
-    def frames(self, analysed: Iterable[tuple[int, np.void]]) -> list[np.ndarray]:
-        """Put descriptions on the timeline by their pictures' PTS."""
-        if self._annotator is None:
-            self._annotator = Annotator()
-        timed = ((self._time_of(pts), description) for pts, description in analysed)
-        return [self._annotator.sframe(d, time_s) for time_s, d in timed if time_s is not None]
+    def abandon(self) -> None:
+        self._readers = None
 
-    def _read_to(self, reader: PesReader, end: int, last: bool) -> VideoRun:
-        programme, awaited = self._programme, self._awaited
-        known = awaited[-1].position + 1 if awaited else 0
-        # A picture is marked only once its first slice has come, so look a little way back.
-        first = max(programme.index_at(known), programme.index_at(reader.position) - 1)
-        fresh = programme.pictures[first : programme.index_at(end)]
-        while fresh and awaited and self._is_overdue(awaited[0], fresh[0]):
-            awaited.popleft()
-        awaited += fresh
-        units = reader.feed(programme.ring.read(reader.position, end))
-        reader.position = end
+    def read(self, last: bool, descriptors: frozenset[str]) -> list[CodedRun]:
+        """All that has come since the last call: a run for each choice of streams."""
+        runs = []
+        while (readers := self._readers) and (change := self._next_change(readers)):
+            is_new_lead = change.tracks.lead != readers.tracks.lead
+            runs.append(readers.read(change.position, is_new_lead, descriptors))
+            if is_new_lead:
+                self.start(-inf, change.position)
+            else:
+                readers.follow_sound(change.tracks)
+        if readers:
+            runs.append(readers.read(self._programme.ring.end, last, descriptors))
         if last:
-            units += reader.flush()
-            self._reader = None
-        return VideoRun(self._stream_type, units, last)
+            self._readers = None
+        for position in list(
+            islice(self._awaited, max(len(self._awaited) - _MAX_AWAITED_PICTURES, 0))
+        ):
+            del self._awaited[position]
+        return [run for run in runs if run.video or run.sound or run.last]
 
-    def _is_overdue(self, picture: CodedPicture, newer: CodedPicture) -> bool:
-        is_old = picture.time_s < newer.time_s - _MAX_AWAITED_S
-        return is_old or len(self._awaited) > _MAX_AWAITED_PICTURES
+    def frames(self, analysed: Iterable[Described]) -> list[np.ndarray]:
+        """Put descriptions on the timeline, each by the PES packet in which it began."""
+        annotator = self._annotator = self._annotator or Annotator()
+        frames = []
+        for pts, description, present, position in analysed:
+            picture = self._awaited.get(position)
+            if picture and abs(step_s := pts_step(picture.pts, pts) / PTS_HZ) <= _NEAR_S:
+                frames.append(annotator.sframe(description, picture.time_s + step_s, present))
+        return frames
 
-    def _time_of(self, pts: int) -> float | None:
-        """The same stamp may come again after a jump, so take the first that leads onward."""
-        for skipped, picture in enumerate(self._awaited):
-            step_s = pts_step(picture.pts, pts) / PTS_HZ
-            if abs(step_s) <= _NEAR_S and picture.time_s + step_s > self._time_s + 1e-6:
-                self._time_s = picture.time_s + step_s
-                for _ in range(skipped):
-                    self._awaited.popleft()
-                return self._time_s
+    def forget_before(self, time_s: float) -> None:
+        while (oldest := next(iter(self._awaited.values()), None)) and oldest.time_s < time_s:
+            del self._awaited[oldest.position]
+
+    def _next_change(self, readers: _Readers) -> CodedPicture | None:
+        """Await the pictures up to the first that has other streams, and give that."""
+        programme, tracks = self._programme, readers.tracks
+        for picture in programme.pictures[programme.index_at(readers.seen) :]:
+            readers.seen = picture.position
+            other = picture.tracks
+            if other is not tracks and (other.lead, other.sound) != (tracks.lead, tracks.sound):
+                return picture
+            self._awaited[picture.position] = picture
         return None

@@ -1,7 +1,11 @@
-"""One programme of a multiplex: its pictures and its metadata, on one timeline."""
+"""One programme of a multiplex: its pictures and its metadata, on one timeline.
+
+Radio has no pictures, so there each PES packet of the sound stands for one.
+"""
 
 from bisect import bisect_left
 from collections import deque
+from collections.abc import Collection
 from math import inf
 from operator import attrgetter
 from typing import NamedTuple
@@ -14,38 +18,70 @@ from stbfilter.metadata import wire
 from stbfilter.ts.clock import Timeline
 from stbfilter.ts.pes import PesReader, klv_item
 from stbfilter.ts.pictures import PictureFinder
-from stbfilter.ts.psi import Pmt
+from stbfilter.ts.psi import VIDEO_CODECS, Pmt, SoundTrack
 
 _MAX_WAITING_ITEMS = 25  # five seconds of metadata that no picture is near
 _METADATA_PID_HOLD_S = 3
+_HOLE_S = 1.0  # between two pictures
+_PICTURE_S = 0.5  # the longest that an ordinary one is shown
+_MAX_STATED = 256
+
+
+class Tracks(NamedTuple):
+    """A programme's map, and the streams of it that are watched."""
+
+    pmt: Pmt
+    video_pid: int | None
+    video_codec: str | None
+    sound: SoundTrack | None
+
+    @property
+    def lead(self) -> tuple[int | None, str | None]:
+        """The PID and codec of the stream that drives the timeline."""
+        is_radio = self.video_pid is None
+        return self.sound if self.sound and is_radio else (self.video_pid, self.video_codec)
 
 
 class CodedPicture(NamedTuple):
+    """Where a picture starts in the ring, and when it is shown."""
+
     position: int
     time_s: float
     pts: int
     random_access: bool
-    pmt: Pmt
+    tracks: Tracks
+    part: int
+    """Rises where one file cannot go on: at new video, or at a break of the timeline."""
 
 
 class _Item(NamedTuple):
+    """Metadata that has no time yet."""
+
     position: int
     pts: int
     data: bytes
 
 
 class Programme:
-    def __init__(self, ring: Ring) -> None:
+    """Reads the ring from `position` on. Without `arrivals` it is a file, and has no wall clock."""
+
+    def __init__(
+        self, ring: Ring, position: int, languages: Collection[str], arrivals: Arrivals | None
+    ) -> None:
         self.ring = ring
-        self.pmt: Pmt | None = None
+        self.tracks: Tracks | None = None
         self.timeline = Timeline()
-        self.arrivals = Arrivals()
         self.pictures: list[CodedPicture] = []
         """Those in the ring, in decoding order."""
         self.picture_arrival_s = -inf
-        self.video_since = 0
-        """The position from which the video has had its present PID and type."""
-        self.metadata_lag_s = 0.0
+        self.played_s = 0.0
+        """How much has come: the timeline, less its holes."""
+        self.played_at_item_s = 0.0
+        """`played_s` when metadata last came."""
+        self._languages, self._arrivals = languages, arrivals
+        self._steady_s = 0.0  # the timeline a picture ago, which no damaged stamp can move
+        self._lead_changes = 0
+        self._stated: deque[tuple[int, float]] = deque(maxlen=_MAX_STATED)
         self.counts = dict.fromkeys(
             (
                 "pictures",
@@ -57,7 +93,7 @@ class Programme:
             0,
         )
         self._finder: PictureFinder | None = None
-        self._read_to = 0
+        self._read_to = position
         self._arrival_s = 0.0
         self._picture_position = -1
         self._readers: list[PesReader] = []
@@ -66,7 +102,10 @@ class Programme:
         self._is_blind = False
         self._items: list[bytes] = []
         self._times_s: list[float] = []
-        self._item_s = -inf
+
+    @property
+    def pmt(self) -> Pmt | None:
+        return self.tracks.pmt if self.tracks else None
 
     @property
     def may_have_metadata(self) -> bool:
@@ -77,18 +116,22 @@ class Programme:
         if pmt == self.pmt:
             return
         self.digest()
-        before, self.pmt = self.pmt, pmt
-        if before is not None:
+        before = self.tracks
+        tracks = self.tracks = _tracks_of(pmt, self._languages) if pmt else None
+        if before:
             self._read_to = self.ring.end
-        if _video_of(before) != _video_of(pmt):
-            self.video_since = self._read_to
-        if pmt is None:
+        self._lead_changes += not (before and tracks and before.lead == tracks.lead)
+        if not (pmt and tracks):
             self._finder, self._readers = None, []
-        elif before is None or _pids_read(before) != _pids_read(pmt):
-            self._finder = PictureFinder(pmt)
+        elif not before or _pids_read(before) != _pids_read(tracks):
+            self._finder = PictureFinder(pmt, tracks.lead[0])
             self._readers = [PesReader(s.pid) for s in pmt.streams if s.may_be_klv]
             for position, packets, arrival_s in self.ring.batches(self._read_to, self.ring.end):
                 self.feed(packets, position, arrival_s)
+
+    def state_utc(self, utc_s: float) -> None:
+        """The source says when the next picture to enter the ring aired."""
+        self._stated.append((self.ring.end, utc_s))
 
     def feed(self, packets: np.ndarray, position: int, arrival_s: float) -> None:
         if self._finder is None:
@@ -100,30 +143,31 @@ class Programme:
 
     def digest(self) -> None:
         """Put the pictures and items that have been found on the timeline, in stream order."""
-        if self._finder is None or self.pmt is None:
+        tracks = self.tracks
+        if self._finder is None or tracks is None:
             return
         marks, tapped, positions = self._finder.take()
         if positions:
             self._read_items(tapped, positions)
-        waiting, advance, pmt = self._waiting, self.timeline.advance, self.pmt
+        waiting, is_radio = self._waiting, tracks.video_pid is None
         for position, pts, dts, arrival_s, clock_run, flagged, random_access in marks:
             if waiting and waiting[0].position < position:
                 self._place_items(position)
-            time_s = advance(pts, dts, arrival_s, flagged, clock_run)
-            self.arrivals.note(time_s, arrival_s)
-            self.pictures.append(CodedPicture(position, time_s, pts, random_access, pmt))
+            time_s = self._advance(pts, dts, arrival_s, flagged, clock_run)
+            self._add(position, time_s, pts, random_access or is_radio, tracks)
             self._picture_position, self._is_blind = position, False
         if marks:
             self.picture_arrival_s = marks[-1][3]
             self.counts["pictures"] += len(marks)
         if waiting:
             self._place_items(self.ring.end)
+        self._note_arrival()
 
     def end(self) -> None:
         """The stream is over, so its last picture is whole."""
         self.digest()
         self._place_items(self.ring.end, patience=0)
-        if self.pictures:
+        if self.pictures and self.pictures[-1].position < self.ring.end:
             last = self.pictures[-1]
             self.pictures.append(last._replace(position=self.ring.end, random_access=False))
 
@@ -152,6 +196,14 @@ class Programme:
         earlier = (picture for picture in reversed(entries) if picture.time_s <= time_s)
         return next(earlier, entries[0] if entries else None)
 
+    def entry_for(self, time_s: float, lead_in_s: float) -> CodedPicture | None:
+        """Where to start a file that shows `time_s`, with as much lead-in as can precede it."""
+        shown = next((each for each in self.pictures if each.time_s >= time_s), None)
+        if not (shown := shown or next(reversed(self.pictures), None)):
+            return None
+        first = bisect_left(self.pictures, shown.part, key=attrgetter("part"))
+        return self.entry_before(time_s - lead_in_s, self.pictures[first].position)
+
     def forget_before(self, time_s: float) -> None:
         """Drop the pictures that are not needed to see `time_s`."""
         old = entry = 0
@@ -162,6 +214,32 @@ class Programme:
             if picture.random_access and picture.position >= self.ring.start:
                 entry = old
         del self.pictures[: entry - 1 if entry and time_s < inf else old]
+
+    def _advance(
+        self, pts: int, dts: int, arrival_s: float, flagged: bool = False, clock_run: int = 0
+    ) -> float:
+        timeline, arrivals, absent_s = self.timeline, self._arrivals, 0.0
+        if arrivals and arrival_s != arrivals.arrival_s:
+            self._note_arrival()
+            absent_s = arrivals.begin(arrival_s)
+        before_s, due_s = timeline.latest_s, arrivals.due_s if arrivals else -inf
+        time_s = timeline.advance(pts, dts, flagged, clock_run, due_s, absent_s)
+        step_s = min(before_s, timeline.latest_s) - self._steady_s
+        if step_s > _HOLE_S and arrivals:
+            arrivals.skip(self._steady_s, step_s)
+        self._steady_s += step_s
+        self.played_s += min(step_s, _HOLE_S)
+        return time_s
+
+    def _note_arrival(self) -> None:
+        if self._arrivals and self.timeline.started:
+            self._arrivals.reach(min(self.timeline.latest_s, self._steady_s + _PICTURE_S))
+
+    def _add(self, position: int, time_s: float, pts: int, is_entry: bool, tracks: Tracks) -> None:
+        part = self._lead_changes + self.timeline.breaks
+        self.pictures.append(CodedPicture(position, time_s, pts, is_entry, tracks, part))
+        while self._stated and self._stated[0][0] <= position and self._arrivals:
+            self._arrivals.state(time_s, self._stated.popleft()[1])
 
     def _read_items(self, packets: np.ndarray, positions: list[int]) -> None:
         for reader in self._readers:
@@ -180,7 +258,7 @@ class Programme:
         """Of two annotations, keep to one for as long as it lasts."""
         if pid != self._metadata_pid:
             is_listed = any(reader.pid == self._metadata_pid for reader in self._readers)
-            silent_s = self.timeline.latest_s - self._item_s - self.metadata_lag_s
+            silent_s = self.played_s - self.played_at_item_s
             if is_listed and (self._waiting or silent_s < _METADATA_PID_HOLD_S):
                 return False
             self._metadata_pid = pid
@@ -202,24 +280,25 @@ class Programme:
                 continue
             self._items.append(item.data)
             self._times_s.append(time_s)
-            self._item_s, self.metadata_lag_s = time_s, self.timeline.latest_s - time_s
+            self.played_at_item_s = self.played_s
 
     def _time_without_pictures(self, item: _Item) -> float | None:
         """Where the video is scrambled or absent, the metadata's own stamps drive the timeline."""
-        if self._picture_position > item.position or self.pmt is None:
+        if self._picture_position > item.position or self.tracks is None:
             return None
         self._is_blind = True
-        time_s = self.timeline.advance(item.pts, item.pts, self._arrival_s)
-        self.arrivals.note(time_s, self._arrival_s)
+        time_s = self._advance(item.pts, item.pts, self._arrival_s)
         if not self.pictures or item.position > self.pictures[-1].position:
-            self.pictures.append(CodedPicture(item.position, time_s, item.pts, True, self.pmt))
+            self._add(item.position, time_s, item.pts, True, self.tracks)
         return time_s
 
 
-def _video_of(pmt: Pmt | None) -> tuple[int, int] | None:
-    video = pmt.video if pmt else None
-    return (video.pid, video.stream_type) if video else None
+def _tracks_of(pmt: Pmt, languages: Collection[str]) -> Tracks:
+    video, sound = pmt.video, pmt.sound(languages)
+    if video is None:
+        return Tracks(pmt, None, None, sound)
+    return Tracks(pmt, video.pid, VIDEO_CODECS[video.stream_type], sound)
 
 
-def _pids_read(pmt: Pmt) -> tuple[object, ...]:
-    return _video_of(pmt), pmt.pcr_pid, [s.pid for s in pmt.streams if s.may_be_klv]
+def _pids_read(tracks: Tracks) -> tuple[object, ...]:
+    return tracks.lead, tracks.pmt.pcr_pid, [s.pid for s in tracks.pmt.streams if s.may_be_klv]

@@ -9,6 +9,8 @@ from stbfilter.ts.packet import PACKET_BYTES
 
 
 class Batch(NamedTuple):
+    """Packets that arrived together."""
+
     position: int
     packets: np.ndarray
     arrival_s: float

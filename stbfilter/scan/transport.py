@@ -1,5 +1,6 @@
 """Scanning a transport stream with the receiver's own engine."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -9,13 +10,11 @@ import numpy as np
 from stbfilter.engine.channel import Channel, Update
 from stbfilter.engine.cuts import CutPolicy, Padding
 from stbfilter.engine.filterset import FilterSet
-from stbfilter.engine.local import VideoRun
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
 from stbfilter.errors import StbfilterError
 from stbfilter.media.analyser import Analyser
-from stbfilter.media.sampler import CODECS
-from stbfilter.media.video import open_regular
+from stbfilter.media.containers import open_regular
 from stbfilter.ts.framing import Framer
 
 _RING_BYTES, _RING_BYTES_PER_S = 256 << 20, 10 << 20  # the second for each second of lead-in
@@ -23,6 +22,7 @@ _SNIFF_BYTES = 1 << 18
 _READ_UNIT = 188 * 256  # whole packets, so that the engine need not copy them
 _MAX_READ_UNITS = 8  # a read stays in the processor's cache
 _COLLECT_S = 6.0
+_CLOSING_ROUNDS = 2  # one to analyse what is left, and one to match it
 _MAX_COLLECT_BYTES = 16 << 20
 
 
@@ -54,9 +54,8 @@ class _Scan:
     def __init__(self, filters: FilterSet | None, padding: Padding | None) -> None:
         before_s = padding.before_s if padding else 0
         self._multiplex = Multiplex(_RING_BYTES + int(before_s * _RING_BYTES_PER_S))
-        self._policy = CutPolicy(default=padding)
-        self.new_matcher = lambda: None if filters is None else Matcher(filters)
-        self._analysers: dict[Channel, Analyser] = {}
+        self._filters, self._policy = filters, CutPolicy(default=padding)
+        self._analysers: defaultdict[Channel, Analyser] = defaultdict(Analyser)
 
     def run(
         self, path: Path, file: BinaryIO, advance: Callable[[float], None]
@@ -69,7 +68,8 @@ class _Scan:
             rate = count / max(self._latest_s() - before_s, 1e-3)
             stride = int(min(max(rate * _COLLECT_S, _READ_UNIT), 2 * stride, _MAX_COLLECT_BYTES))
         self._multiplex.end_input()
-        yield from self._collect()
+        for _ in range(_CLOSING_ROUNDS):
+            yield from self._collect()
         channels = list(self._multiplex.channels)
         for channel in channels:
             yield from self._take(channel, self._multiplex.unfollow(channel))
@@ -93,18 +93,10 @@ class _Scan:
             yield from self._take(channel, update)
 
     def _take(self, channel: Channel, update: Update) -> Iterator[tuple[Channel, Update]]:
-        for run in update.video:
-            if run.stream_type in CODECS:
-                self._analyse(channel, run)
+        for run in update.coded:
+            channel.feed_analysis(self._analysers[channel].analyse(run))
         if len(update.frames) or update.airings or update.pieces:
             yield channel, update
-
-    def _analyse(self, channel: Channel, run: VideoRun) -> None:
-        analyser = self._analysers.pop(channel, None) or Analyser(run.stream_type)
-        found = [each for unit in run.units for each in analyser.feed(unit.payload, unit.pts)]
-        channel.feed_analysis(found + analyser.flush() if run.last else found)
-        if not run.last:
-            self._analysers[channel] = analyser
 
     def _follow_programs(self) -> None:
         """A programme that is alone is followed under any number, so joined files scan as one."""
@@ -118,12 +110,13 @@ class _Scan:
             numbers = [None]
         for number in numbers:
             if number not in followed:
-                multiplex.follow(self.new_matcher(), number).policy = self._policy
+                matcher = None if self._filters is None else Matcher(self._filters)
+                multiplex.follow(matcher, number).record_by(self._policy)
 
     def _latest_s(self) -> float:
-        return max((c.programme.timeline.latest_s for c in self._multiplex.channels), default=0.0)
+        return max((c.latest_s for c in self._multiplex.channels), default=0.0)
 
     def _why_blind(self) -> str:
         if self._multiplex.counts["scrambled_packets"]:
             return "is scrambled; descramble it first"
-        return "holds no video, only sound or tables; record a television service"
+        return "holds no video, and no sound that can be read; record a television or radio service"

@@ -1,5 +1,8 @@
 """The PCR and PTS clocks, and a timeline that runs on when they wrap or jump."""
 
+from math import inf
+from typing import NamedTuple
+
 import numpy as np
 
 from stbfilter.ts.packet import PCR_FLAG, pids
@@ -14,13 +17,18 @@ _MAX_STEP = 10 * PTS_HZ
 """A longer step forward is a jump. A shorter one is taken for lost or absent pictures."""
 _MAX_BACK_STEP = PTS_HZ // 2  # pictures out of order, in a stream without DTS
 _MAX_LAG_S, _MAX_LEAD_S = 30, 1
-_OUTAGE_S = 1
+_CLOCK_SLACK_S = 2  # by which stamps may outrun the wall clock over an outage
 
 
 def pts_step(earlier: int, later: int) -> int:
     """The shortest signed distance between two stamps."""
     step = later - earlier
     return step if abs(step) < _HALF_WRAP else (step + _HALF_WRAP) % PTS_WRAP - _HALF_WRAP
+
+
+def is_continuous(earlier: int, later: int) -> bool:
+    """Whether, going by these two stamps alone, the clock ran on from one to the other."""
+    return -_MAX_BACK_STEP <= pts_step(earlier, later) <= _MAX_STEP
 
 
 def pcr_step(earlier: int, later: int) -> int:
@@ -44,48 +52,84 @@ def build_pcr(ticks: int) -> bytes:
     return bytes([PCR_FLAG]) + (base << 15 | 0x7E00 | extension).to_bytes(6)
 
 
+class _Point(NamedTuple):
+    """All that a timeline knows at one picture."""
+
+    dts: int
+    ticks: int
+    latest_s: float
+    jumps: int
+    breaks: int
+
+
 class Timeline:
-    """Seconds from a programme's first picture."""
+    """Seconds from a programme's first picture: the one rule for streams, files and recordings.
+
+    A step of the stamps is time that passed, if it is continuous or another clock bears it out.
+    Any other is a jump, which takes one picture's time, or as long as the stream was absent.
+    """
 
     def __init__(self) -> None:
         self.jumps = 0
+        self.breaks = 0
+        """Steps that a reader of the stamps alone, such as a player, would time differently."""
         self.latest_s = 0.0
         """The greatest time given to a picture."""
         self.started = False
         self._dts = 0
         self._ticks = 0  # where self._dts lies on the timeline
         self._period = PTS_HZ // 25
-        self._arrival_s = 0.0
-        self._before_jump: tuple[int, int, float] | None = None
-        self._before_leap: tuple[int, int, float] | None = None
-        self._placed_s = -float("inf")
+        self._before_jump: _Point | None = None
+        self._before_leap: _Point | None = None
+        self._placed_s = -inf
+
+    @property
+    def end_s(self) -> float:
+        """When the latest picture gives way to the next."""
+        return self.latest_s + self._period / PTS_HZ
 
     def advance(
-        self, pts: int, dts: int, arrival_s: float = 0.0, flagged: bool = False, clock_run: int = 0
+        self,
+        pts: int,
+        dts: int,
+        flagged: bool = False,
+        clock_run: int = 0,
+        due_s: float = -inf,
+        absent_s: float = 0.0,
     ) -> float:
         """The time of the next picture in decoding order.
 
         `flagged` tells of a discontinuity_indicator since the last picture, and `clock_run` for
-        how many ticks the PCR has run smoothly. A jump takes one picture's time, or as long as
-        the arrivals paused.
+        how many ticks the PCR has run smoothly. A live stream adds `due_s`, where the timeline
+        would be by the wall clock, and `absent_s`, the length of an outage that has just ended.
         """
         if self._before_leap:
             self._undo_leap(dts)
         step, delay = pts_step(self._dts, dts), pts_step(dts, pts)
-        if abs(step) > _MAX_BACK_STEP and self.started:
-            self._before_leap = self._dts, self._ticks, self.latest_s
         if abs(delay) > _MAX_STEP:
             delay = 0
-        least, most = (0, _MAX_BACK_STEP) if flagged else (-_MAX_BACK_STEP, _MAX_STEP)
         if not self.started:
             self.started, self._ticks = True, -delay
-        elif least <= step <= most + clock_run:
+        elif 0 <= step <= _MAX_BACK_STEP:
             self._ticks += step
-            if 0 < step <= PTS_HZ // 5:
-                self._period = step
+            self._period = step or self._period
         else:
-            self._jump(delay, arrival_s - self._arrival_s)
-        self._dts, self._arrival_s = dts, arrival_s
+            before = _Point(self._dts, self._ticks, self.latest_s, self.jumps, self.breaks)
+            self._before_leap = before if abs(step) > _MAX_BACK_STEP else None
+            overdue = (due_s + _CLOCK_SLACK_S - self.latest_s) * PTS_HZ
+            least, most = -_MAX_BACK_STEP, max(_MAX_STEP + clock_run, overdue)
+            if flagged:
+                least, most = 0, _MAX_BACK_STEP + clock_run
+            if least <= step <= most:
+                self._ticks += step
+                self.breaks += step > _MAX_STEP
+            else:
+                self.jumps += 1
+                self.breaks += absent_s > 0 or _MAX_BACK_STEP < step <= _MAX_STEP
+                self._before_jump = before
+                gap = round(absent_s * PTS_HZ) or self._period
+                self._ticks = round(self.latest_s * PTS_HZ) + gap - delay
+        self._dts = dts
         time_s = (self._ticks + delay) / PTS_HZ
         if time_s > self.latest_s:
             self.latest_s = time_s
@@ -99,7 +143,7 @@ class Timeline:
         time_s = (self._ticks + pts_step(self._dts, pts)) / PTS_HZ
         fits = self.started and -_MAX_LAG_S <= time_s - self.latest_s <= _MAX_LEAD_S
         if self._before_jump:
-            dts, ticks, end_s = self._before_jump
+            dts, ticks, end_s, _, _ = self._before_jump
             earlier_s = (ticks + pts_step(dts, pts)) / PTS_HZ
             fits = fits and time_s > end_s
             # Where both sides of the jump have this stamp, the earlier must continue a series.
@@ -116,12 +160,6 @@ class Timeline:
     def _undo_leap(self, dts: int) -> None:
         """If the stamps go on from before the last one, that one was damaged."""
         before, self._before_leap = self._before_leap, None
-        if before and 0 < pts_step(before[0], dts) <= _MAX_BACK_STEP:
-            self._dts, self._ticks, self.latest_s = before
+        if before and 0 < pts_step(before.dts, dts) <= _MAX_BACK_STEP:
+            self._dts, self._ticks, self.latest_s, self.jumps, self.breaks = before
             self._before_jump = None
-
-    def _jump(self, delay: int, pause_s: float) -> None:
-        self.jumps += 1
-        self._before_jump = self._dts, self._ticks, self.latest_s
-        gap = round(pause_s * PTS_HZ) if pause_s > _OUTAGE_S else self._period
-        self._ticks = round(self.latest_s * PTS_HZ) + gap - delay

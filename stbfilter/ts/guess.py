@@ -7,7 +7,20 @@ import numpy as np
 from stbfilter.ts.clock import read_pcrs
 from stbfilter.ts.packet import NULL_PID, pids, unit_starts
 from stbfilter.ts.pes import METADATA_STREAM_ID, VIDEO_STREAM_IDS, Pes, PesReader
-from stbfilter.ts.psi import H264, HEVC, KLV_REGISTRATION, MPEG2_VIDEO, PRIVATE_PES, Pmt, Stream
+from stbfilter.ts.psi import (
+    AC3,
+    ADTS,
+    EAC3,
+    H264,
+    HEVC,
+    KLV_REGISTRATION,
+    LATM,
+    MPEG2_VIDEO,
+    MPEG_AUDIO,
+    PRIVATE_PES,
+    Pmt,
+    Stream,
+)
 
 _MAX_STREAMS = 32
 _FIRST_STREAM_PID = 0x20
@@ -17,7 +30,6 @@ _VIDEO_SIGNS = {
     HEVC: re.compile(b"\0\0\1\x42\x01"),
     H264: re.compile(b"\0\0\1[\x27\x47\x67][\x42\x4d\x58\x64\x6e\x7a\xf4]"),
 }
-_MPEG_AUDIO, _ADTS, _LATM, _AC3, _EAC3 = 0x03, 0x0F, 0x11, 0x81, 0x87
 
 
 def guess_pmt(packets: np.ndarray) -> Pmt | None:
@@ -44,7 +56,7 @@ def _recognise(pid: int, unit: Pes) -> Stream | None:
         return Stream(PRIVATE_PES, pid, KLV_REGISTRATION)
     sync = int.from_bytes(head[:2])
     if sync == 0x0B77 and len(head) > 5:
-        return Stream(_EAC3 if head[5] >> 3 > 10 else _AC3, pid)
+        return Stream(EAC3 if head[5] >> 3 > 10 else AC3, pid)
     if sync >> 5 == 0x7FF:
-        return Stream(_MPEG_AUDIO if sync & 6 else _ADTS, pid)
-    return Stream(_LATM, pid) if sync >> 5 == 0x2B7 else None
+        return Stream(MPEG_AUDIO if sync & 6 else ADTS, pid)
+    return Stream(LATM, pid) if sync >> 5 == 0x2B7 else None

@@ -29,6 +29,8 @@ _KEPT_SHARE = 0.9
 
 
 class Monitor:
+    """Counts the packets of one multiplex, in all and by PID."""
+
     def __init__(self) -> None:
         self._counts = np.zeros(len(_COUNTERS), np.int64)
         self._by_pid = np.zeros((PID_COUNT, 2), np.int64)  # packets with payload: clear, scrambled
@@ -67,6 +69,10 @@ def _inspect(
     counts: np.ndarray,
     keep: np.ndarray,
 ) -> bool:
+    """Add (n, 188) packets to `counts` and `by_pid`, and follow each PID's `counters`.
+
+    Sets `keep` for each row, and returns whether so many go that the rest should be copied.
+    """
     kept, has_corrupt = 0, False
     counts[_PACKETS] += len(packets)
     for row in range(len(packets)):

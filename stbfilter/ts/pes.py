@@ -21,13 +21,19 @@ from stbfilter.ts.packet import (
 
 METADATA_STREAM_ID = 0xFC
 VIDEO_STREAM_IDS = range(0xE0, 0xF0)
+SOUND_STREAM_IDS = frozenset({0xBD, *range(0xC0, 0xE0)})  # AC-3 is sent as private_stream_1
 MAX_PES_BYTES = 16 << 20
 NO_STAMP = -1
 _CELL_HEADER_BYTES = 5
 _START, _GAP = 0, 1
+_DIGESTED_BYTES = 96  # past a picture's headers, and within its first packet however it is muxed
+STAMPED_UNIT = np.dtype([(name, np.int64) for name in ("row", "pid", "pts", "digest")])
+"""The start of a PES packet that has a PTS. The digest is of its PID, PTS and first bytes."""
 
 
 class Pes(NamedTuple):
+    """One PES packet, gathered."""
+
     payload: bytes
     pts: int | None
     dts: int | None
@@ -150,7 +156,10 @@ def _stated_bytes(data: bytes) -> int:
 
 @kernel
 def _gather(packets: np.ndarray, pid: int, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The payloads end to end, and (kind, row, offset) for each start of a unit and each gap."""
+    """One PID's payloads end to end, and (kind, row, offset) for each start of a unit and each gap.
+
+    `last` keeps the continuity counter and the digest of the PID's last packet.
+    """
     payloads = np.empty(len(packets) * PAYLOAD_BYTES, np.uint8)
     marks = np.empty((2 * len(packets), 3), np.int64)
     used = count = 0
@@ -174,3 +183,24 @@ def _gather(packets: np.ndarray, pid: int, last: np.ndarray) -> tuple[np.ndarray
         copy_bytes(packets[row, start:], payloads[used:])
         used += PACKET_BYTES - start
     return payloads[:used], marks[:count]
+
+
+@kernel
+def stamped_units(packets: np.ndarray) -> np.ndarray:
+    """A STAMPED_UNIT for each of the (n, 188) packets that starts one."""
+    count = 0
+    for row in range(len(packets)):
+        count += starts_unit(packets, row)
+    units, count = np.empty(count, STAMPED_UNIT), 0
+    for row in range(len(packets)):
+        if not starts_unit(packets, row):
+            continue
+        payload = packets[row, payload_start(packets, row) :]
+        length, pts, _ = parse_header(payload)
+        if pts != NO_STAMP:
+            unit, count = units[count], count + 1
+            unit.row, unit.pid, unit.pts = row, pid_at(packets, row), pts
+            unit.digest = pts << 13 | unit.pid
+            for byte in payload[length : length + _DIGESTED_BYTES]:
+                unit.digest = unit.digest * 1_000_003 + (byte & 0xFF)
+    return units[:count]

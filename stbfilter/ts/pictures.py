@@ -45,17 +45,21 @@ _STATE = np.dtype([(name, np.int64) for name in _FIELDS] + [("head", np.uint8, _
 
 
 class PictureFinder:
-    """Marks each picture, and sets aside the packets that may be metadata, until `take`."""
+    """Marks each picture, and sets aside the packets that may be metadata, until `take`.
 
-    def __init__(self, pmt: Pmt) -> None:
+    On radio, `lead_pid` is that of the sound, and its PES packets stand for pictures.
+    """
+
+    def __init__(self, pmt: Pmt, lead_pid: int | None) -> None:
         self._roles = np.zeros(PID_COUNT, np.uint8)
         self._state = np.zeros(1, _STATE)
         self._marks = np.zeros(_CAPACITY + 1, _MARK)
         self._tap = np.empty((_CAPACITY, PACKET_BYTES), np.uint8)
         self._tap_positions = np.empty(_CAPACITY, np.int64)
         self._roles[[stream.pid for stream in pmt.streams if stream.may_be_klv]] = _TAPPED
+        if lead_pid is not None:
+            self._roles[lead_pid] = _VIDEO
         if pmt.video:
-            self._roles[pmt.video.pid] = _VIDEO
             self._state["stream_type"] = pmt.video.stream_type
         self._roles[pmt.pcr_pid] |= _CLOCK
 
@@ -77,6 +81,7 @@ class PictureFinder:
 
 @inlined
 def _follow_clock(packets: np.ndarray, row: int, state: np.record) -> None:
+    """Note a packet's discontinuity flag in `state`, and how far its PCR has run smoothly."""
     flags = adaptation_flags(packets, row)
     if flags & DISCONTINUITY_FLAG:
         state.flagged = 1
@@ -123,6 +128,10 @@ def _find(
     tap: np.ndarray,
     tap_positions: np.ndarray,
 ) -> int:
+    """Read (n, 188) packets, by the `roles` of their PIDs, until `marks` or `tap` is full.
+
+    Adds to `marks`, `tap` and `tap_positions`, counting in `states[0]`. Returns the rows read.
+    """
     state = states[0]
     for row in range(len(packets)):
         role, is_start = roles[pid_at(packets, row)], starts_unit(packets, row)

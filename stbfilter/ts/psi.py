@@ -1,7 +1,7 @@
 """The programme association and programme map tables (ISO/IEC 13818-1, 2.4.4)."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,14 +42,6 @@ _SOUND_BY_REGISTRATION = {b"AC-3": "ac3", b"EAC3": "eac3"}
 _EXTENSION_TAG, _SUPPLEMENTARY_AUDIO = 0x7F, b"\x06"  # EN 300 468, 6.4.11
 _IMPAIRED_AUDIO_TYPES = (b"\x02", b"\x03")  # for the hard of hearing; commentary for the blind
 _DESCRIPTION_LANGUAGES = ("qad", "nar")
-# ISO 639-2 has two codes for these languages, and broadcasters use both.
-_SAME_LANGUAGE = dict(
-    zip(
-        "alb arm baq bur chi cze dut fre geo ger gre ice mac mao may per rum slo tib wel".split(),  # noqa: SIM905
-        "sqi hye eus mya zho ces nld fra kat deu ell isl mkd mri msa fas ron slk bod cym".split(),  # noqa: SIM905
-        strict=True,
-    )
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,11 +116,10 @@ class Pmt:
         is_pcm = stream.stream_type == DIGICIPHER_VIDEO and self.is_disc
         return stream.stream_type in VIDEO_CODECS and not is_pcm
 
-    def sound(self, language: str | None = None) -> SoundTrack | None:
-        """The main sound: in `language` if there is such, and not audio description."""
-        wanted = _language_key(language) if language else None
+    def sound(self, languages: Collection[str] | None = None) -> SoundTrack | None:
+        """The main sound: in one of `languages` if there is such, and not audio description."""
         ranked = sorted(
-            self.streams, key=lambda s: (_language_key(s.language) != wanted, s.is_supplementary)
+            self.streams, key=lambda s: (s.language not in (languages or ()), s.is_supplementary)
         )
         return next((SoundTrack(s.pid, codec) for s in ranked if (codec := s.sound_codec)), None)
 
@@ -199,7 +190,3 @@ def find_descriptor(descriptors: bytes, tag: int) -> bytes | None:
 def registration(descriptors: bytes) -> bytes:
     """The format_identifier of the registration descriptor, or nothing."""
     return (find_descriptor(descriptors, REGISTRATION_TAG) or b"")[:4]
-
-
-def _language_key(code: str) -> str:
-    return _SAME_LANGUAGE.get(code.lower(), code.lower())

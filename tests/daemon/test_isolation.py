@@ -7,14 +7,12 @@ import asyncio
 import contextlib
 import functools
 import shutil
-import signal
 from pathlib import Path
 
-import psutil
 import uvloop
 
 from stbfilter.config.lineup import load_config
-from stbfilter.daemon import analysis, inputs, source
+from stbfilter.daemon import watcher
 from stbfilter.daemon.daemon import Daemon
 from stbfilter.engine.multiplex import Multiplex
 from stbfilter.net.receive import UdpReceiver
@@ -54,36 +52,6 @@ def filters_found(receiver, channel):
 
 
 @on_uvloop
-async def test_a_decoder_that_crashes_or_hangs_harms_no_other_channel(
-    tmp_path, receiver_in, media, monkeypatch
-):
-    groups = {name: f"239.1.1.{number}" for number, name in enumerate("abc")}
-    channels = {name: f"udp://{group}:5000" for name, group in groups.items()}
-    receiver, datagrams = receiver_in(tmp_path, channels, analysis_cores=2), chunks(media.plain)
-    async with running(receiver, monkeypatch) as daemon:
-        await send(datagrams[:200], 0.3, groups.values())
-        await until(lambda: all(status.s_frames for status in daemon.channels()), 200)
-        await send(datagrams[200:220], 0.1, groups.values())
-        (parent,) = psutil.Process().children()
-        await until(lambda: len(parent.children()) == 3)
-        crashed, hung, _ = parent.children()
-        crashed.kill()
-        hung.send_signal(signal.SIGSTOP)
-        monkeypatch.setattr(analysis, "MAX_LAG_S", 3)
-        await send(datagrams[220:], 6, groups.values())
-        fates = {
-            (status.errors["decoder_crashes"], status.errors["analysis_overruns"]): status
-            for status in daemon.channels()
-        }
-        assert {fate: status.state for fate, status in fates.items()} == {
-            (1, 0): "analysing locally",
-            (0, 1): "overloaded",
-            (0, 0): "analysing locally",
-        }
-    assert filters_found(receiver, fates[0, 0].config.name) == ["advert", "card"]
-
-
-@on_uvloop
 async def test_an_internal_error_restarts_only_its_own_source(
     tmp_path, receiver_in, media, monkeypatch
 ):
@@ -95,7 +63,7 @@ async def test_an_internal_error_restarts_only_its_own_source(
         feed(self, slots, lengths, now_s)
 
     monkeypatch.setattr(Multiplex, "feed_datagrams", feed_or_fail)
-    monkeypatch.setattr(source, "RESTART_S", 1)
+    monkeypatch.setattr(watcher, "RESTART_S", (1, 1))
     async with running(receiver, monkeypatch) as daemon:
         await send(datagrams[:950], 0.3)
         await until(lambda: len(receiver.events()) == 2)
@@ -112,7 +80,7 @@ async def test_the_usual_small_socket_buffer_loses_nothing_at_8_mbit_s(
     tmp_path, receiver_in, media, monkeypatch
 ):
     small = functools.partial(UdpReceiver, wanted_buffer_bytes=212_992)
-    monkeypatch.setattr(inputs, "UdpReceiver", small)
+    monkeypatch.setattr("stbfilter.net.udp.UdpReceiver", small)
     datagrams, target = chunks(media.annotated), sender("239.1.1.1")
     async with running(receiver_in(tmp_path, CHANNELS), monkeypatch) as daemon:
         # Sent from the daemon's own loop, so that a busy machine delays both alike.

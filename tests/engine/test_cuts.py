@@ -8,6 +8,7 @@ from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
 from stbfilter.ts.monitor import Monitor
 from stbfilter.ts.packet import as_packets, pids
 from stbfilter.ts.pes import PesReader
+from stbfilter.ts.psi import AC3, HEVC
 from stbfilter.ts.tables import Tables
 from tests.support.broadcast import KEY_PICTURE, Broadcast, Receiver
 
@@ -40,7 +41,7 @@ def test_a_recording_is_padded_and_opens_with_tables_and_a_key_picture(annotated
     assert tables.pmts[1] == Broadcast(annotated=annotated).pmt
     assert units(data)[0].payload.startswith(KEY_PICTURE)
     assert [len(unit.payload) for unit in units(data, 0x101)] == [300] * 170
-    assert len(units(data, 0x102)) == 170 * annotated
+    assert len(units(data, 0x102)) == 168 * annotated
     monitor.feed(as_packets(data))
     assert monitor.counts["continuity_errors"] == 0
     assert receiver.reports[0].cut.start_s == 34
@@ -82,16 +83,19 @@ def test_a_long_recording_is_split_without_loss_or_growth_of_the_ring():
     assert [(each.cut.key, each.cut.follows) for each in receiver.reports] == [(1, None), (2, 1)]
 
 
-def test_a_recording_rides_out_a_short_outage_and_is_closed_by_a_long_one():
+@pytest.mark.parametrize(
+    ("outage_s", "expected"), [(8, [(4, 29.6)]), (20, [(4, 11.6), (32, 41.6)])]
+)
+def test_a_recording_rides_out_an_outage_in_files_that_keep_time(outage_s, expected):
     receiver, broadcast = recorder(_1=(0, 60)), Broadcast(pts=0)
     receiver.play(broadcast.pictures((0, 5), (1, 2), (0, 5)))
-    receiver.wait(20)
-    broadcast.pts += 20 * PTS_HZ
+    receiver.wait(outage_s)
+    broadcast.pts += outage_s * PTS_HZ
     receiver.play(broadcast.pictures((0, 10)))
     receiver.wait(20)
-    assert not receiver.closed
-    receiver.wait(20)
-    assert spans(receiver) == [(4, 41.6)]
+    assert len(receiver.closed) == len(expected) - 1
+    receiver.wait(40)
+    assert spans(receiver) == expected
 
 
 def test_a_recording_can_be_moved_to_a_new_file():
@@ -110,16 +114,21 @@ def test_stopping_closes_open_events_and_recordings():
     assert (spans(receiver), len(receiver.reports)) == ([(2, 9.6)], 1)
 
 
-def test_a_recording_follows_a_wrap_and_a_move_of_pids():
+@pytest.mark.parametrize(
+    "change", [{"pid": 0xFFF, "pat": {1: 0x50}}, {"video_type": HEVC}, {"sound_type": AC3}]
+)
+def test_a_new_file_begins_where_a_pid_or_a_codec_changes(change):
     receiver, broadcast = recorder(_1=(2, 2)), Broadcast(pts=PTS_WRAP - 6 * PTS_HZ)
     receiver.play(broadcast.pictures((0, 5), (1, 2)))
-    broadcast.pid = 0x1000 - 1
-    broadcast.pat = {1: 0x50}
+    maps = [broadcast.pmt]
+    vars(broadcast).update(change)
     receiver.play(broadcast.pictures((1, 2), (0, 9)))
-    (data,), tables = receiver.files.values(), Tables()
-    list(tables.feed(as_packets(data)))
-    assert (len(units(data)), len(units(data, 0xFFF))) == (25, 25)
-    assert (tables.pmts[1].streams, tables.pmts[1].version) == (broadcast.pmt.streams, 1)
+    for data, pmt in zip(receiver.files.values(), [*maps, broadcast.pmt], strict=True):
+        tables = Tables()
+        assert list(tables.feed(as_packets(data))) == [0, 1]
+        assert tables.pmts[1].streams == pmt.streams
+        assert len(units(data, pmt.video.pid)) in (24, 25)
+    assert [(each.cut.key, round(each.offset_s, 1)) for each in receiver.reports] == [(1, 2.9)]
 
 
 @pytest.mark.parametrize(

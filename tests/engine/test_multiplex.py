@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from stbfilter.engine.channel import State
+from stbfilter.engine.cuts import CutPolicy, Padding
 from stbfilter.engine.matcher import Matcher
 from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
 from stbfilter.ts.packet import Packetizer
@@ -49,7 +50,7 @@ def test_datagrams_give_the_same_events_as_bytes():
     sent[70:72] = sent[71], sent[70], sent[70]
     slots = np.frombuffer(bytearray(b"".join(sent)), np.uint8).reshape(-1, 1012)
     receiver.multiplex.feed_datagrams(slots, np.full(len(slots), 1012, np.int32), 0.0)
-    receiver.collect()
+    receiver.wait(2)
     assert receiver.events == [("1", 6, 9.8)]
     assert receiver.multiplex.counts["continuity_errors"] == 0
 
@@ -127,7 +128,8 @@ def test_a_gap_in_the_metadata_is_filled_even_within_one_chunk():
     for sends_metadata in (True, False, True):
         broadcast.sends_metadata = sends_metadata
         pictures += broadcast.pictures(*AIRING)
-    receiver.play([b"".join(pictures), b"", b"", b""])
+    receiver.play([b"".join(pictures)])
+    receiver.wait(3)
     assert receiver.events == [("1", start, start + 3.8) for start in (6, 22, 38)]
 
 
@@ -185,11 +187,11 @@ def test_a_channel_that_cannot_be_watched_has_a_named_state_and_recovers(change,
     receiver.play(broadcast.pictures((1, 4)))
     before = {name: getattr(broadcast, name) for name in change}
     vars(broadcast).update(change)
-    receiver.play(broadcast.pictures((1, 8)))
+    receiver.play(broadcast.pictures((1, 10)))
     assert (receiver.channel.state, len(receiver.reports)) == (state, 1)
     vars(broadcast).update(before)
     receiver.play(broadcast.pictures(*AIRING))
-    assert (receiver.channel.state, receiver.events[1]) == (State.PLAIN, ("1", 18, 21.8))
+    assert (receiver.channel.state, receiver.events[1]) == (State.PLAIN, ("1", 20, 23.8))
 
 
 def test_silence_and_rubbish_have_named_states():
@@ -224,7 +226,7 @@ def test_the_first_clear_programme_is_chosen_and_the_rest_take_no_memory():
 
 
 def test_the_ring_holds_the_look_back_and_never_passes_its_cap():
-    receiver, broadcast = Receiver(look_back_s=30), Broadcast()
+    receiver, broadcast = Receiver(policy=CutPolicy(default=Padding(19, 0))), Broadcast()
     ring, per_second = receiver.multiplex.ring, 5 * 8 * 188
     receiver.play(broadcast.pictures((0, 120)))
     assert 30 * per_second < ring.size_bytes < 33 * per_second
@@ -239,7 +241,7 @@ def test_the_ring_holds_the_look_back_and_never_passes_its_cap():
     [
         ("spts_scrambled.ts", State.SCRAMBLED),
         ("mpts_11prog_scrambled.ts", State.SCRAMBLED),
-        ("radio_mp3_id3.ts", State.NO_VIDEO),
+        ("radio_mp3_id3.ts", State.PLAIN),
         ("teletext_only.ts", State.NO_VIDEO),
         ("ac3_no_video_packets.ts", State.NO_VIDEO),
         ("eit_schedule.ts", State.NO_PROGRAM),

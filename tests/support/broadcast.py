@@ -8,16 +8,20 @@ from functools import cache
 import numpy as np
 
 from stbfilter.descriptors.catalog import DESCRIPTION
+from stbfilter.engine.coded import Described
+from stbfilter.engine.cuts import CutPolicy
 from stbfilter.engine.examples import PictureExample, PictureFilter
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
+from stbfilter.engine.reception import Delivery
 from stbfilter.filtering.measure import preset
 from stbfilter.metadata.annotator import Annotator
+from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT
 from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
 from stbfilter.ts.packet import Packetizer
 from stbfilter.ts.pes import METADATA_STREAM_ID, build_cell, build_pes
-from stbfilter.ts.psi import H264, KLV_REGISTRATION, Pmt, Stream, build_pat, build_pmt
+from stbfilter.ts.psi import H264, HEVC, KLV_REGISTRATION, Pmt, Stream, build_pat, build_pmt
 
 FPS = 5
 PERIOD = PTS_HZ // FPS
@@ -46,7 +50,8 @@ class Broadcast:
         self.program, self.pid, self.pts, self.annotated = program, pid, pts, annotated
         self.pat = {program: 0x1000 + program}
         self.has_tables = self.has_video = self.sends_metadata = True
-        self.is_scrambled = self.in_cells = False
+        self.is_scrambled = self.in_cells = self.is_radio = False
+        self.video_type, self.sound_type = H264, 0x03
         self.lag = 2
         """Pictures by which the metadata trails."""
         self.gop = FPS
@@ -54,7 +59,8 @@ class Broadcast:
 
     @property
     def pmt(self):
-        streams = [Stream(H264, self.pid), Stream(0x03, self.pid + 1)]
+        streams = [Stream(self.video_type, self.pid), Stream(self.sound_type, self.pid + 1)]
+        del streams[: self.is_radio]
         if self.annotated:
             streams.append(Stream(0x15 if self.in_cells else 0x06, self.pid + 2, KLV_REGISTRATION))
         return Pmt(self.program, self.pid, tuple(streams))
@@ -76,14 +82,17 @@ class Broadcast:
             data += self.section(self.pat[self.program], build_pmt(self.pmt))
         sound = self._packetizer(self.pid + 1).pes(build_pes(0xC0, b"\xff\xfd" * 150, self.pts))
         head = OTHER_PICTURE if self._count % self.gop else KEY_PICTURE
+        if self.video_type == HEVC:
+            head = b"\0\0\1\x02\1" if self._count % self.gop else b"\0\0\1\x42\1\0\0\1\x26\1"
         coded = head + b"\xaa" * 300 + bytes([scene])
         video = bytearray(self._packetizer(self.pid).pes(build_pes(0xE0, coded, self.pts)))
         if self.is_scrambled:
             video[3::188] = bytes(byte | 0x80 for byte in video[3::188])
         # The sound straddles the start of the picture.
-        data += sound[:188] + (video if self.has_video else b"") + sound[188:]
+        data += sound[:188] + (video if self.has_video and not self.is_radio else b"") + sound[188:]
         if self.annotated and self.sends_metadata:
-            item = self._annotator.annotate(description(scene))
+            present = PRESENT["sound"] if self.is_radio else ALL_PRESENT
+            item = self._annotator.annotate(description(scene), present)
             item = build_cell(item, self._count) if self.in_cells else item
             self._late.append(build_pes(METADATA_STREAM_ID, item, self.pts))
         while len(self._late) > (self.lag if self.sends_metadata else 0):
@@ -95,15 +104,19 @@ class Broadcast:
 class Receiver:
     """Plays pictures to an engine in real time by a made-up clock, and keeps what comes out."""
 
-    def __init__(self, *scenes, programs=(None,), **settings):
-        self.multiplex = Multiplex()
+    def __init__(
+        self, *scenes, programs=(None,), delivery=Delivery.DATAGRAMS, analyse=True, policy=None
+    ):
+        self.multiplex = Multiplex(delivery=delivery)
         filters = filters_for(*scenes)
         self.channels = [self.multiplex.follow(Matcher(filters), number) for number in programs]
         self.channel = self.channels[0]
         for channel in self.channels:
-            vars(channel).update(settings)
+            channel.allow_analysis(analyse)
+            channel.record_by(policy or CutPolicy())
         self.now_s, self.wall_offset_s = 0.0, UTC
         self.reports, self.files, self.closed, self.analysed = [], {}, [], 0
+        self.stretches, self.states = [], set()
 
     def play(self, pictures):
         for index, data in enumerate(pictures):
@@ -118,22 +131,39 @@ class Receiver:
     def collect(self):
         for channel, update in self.multiplex.collect(self.now_s, self.now_s + self.wall_offset_s):
             self.take(channel, update)
+            self.states.add(channel.state)
 
     def stop(self):
         for channel in self.channels:
             self.take(channel, self.multiplex.unfollow(channel))
 
     def take(self, channel, update):
-        self.reports += [report for report in update.airings if report.airing.final]
+        self.reports += [placed for placed in update.airings if placed.airing.final]
+        self.stretches += update.watched
         for piece in update.pieces:
             key = self.channels.index(channel), piece.cut.key
             assert key not in self.closed
             self.files[key] = self.files.get(key, b"") + piece.data
             self.closed += [key] * piece.last
-        for run in update.video:
-            self.analysed += len(run.units)
-            units = [unit for unit in run.units if unit.payload and unit.pts is not None]
-            channel.feed_analysis((unit.pts, description(unit.payload[-1])) for unit in units)
+        for cut in update.unwanted:
+            self.files.pop((self.channels.index(channel), cut.key), None)
+        for run in update.coded:
+            units = run.video if run.video_codec else run.sound
+            self.analysed += len(units)
+            present = ALL_PRESENT if run.video_codec else PRESENT["sound"]
+            channel.feed_analysis(
+                Described(unit.pts, description(unit.payload[-1]), present, unit.position)
+                for unit in units
+                if unit.payload and unit.pts is not None
+            )
+
+    @property
+    def watched(self):
+        """(start, end) on the timeline, of each unbroken stretch."""
+        spans = []
+        for start_s, end_s, _ in self.stretches:
+            spans.append((spans.pop()[0] if spans and spans[-1][1] == start_s else start_s, end_s))
+        return [(round(start_s, 1), round(end_s, 1)) for start_s, end_s in spans]
 
     @property
     def events(self):

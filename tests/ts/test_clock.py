@@ -34,7 +34,9 @@ def test_the_timeline_runs_on_through_wraps_and_jumps(jump_s):
         (4, {}, 4),
         (4, {"flagged": True}, 0.04),
         (60, {"clock_run": 60 * PTS_HZ}, 60),
-        (-900, {"arrival_s": 30.0}, 30),
+        (-900, {"absent_s": 30.0}, 30),
+        (16, {"due_s": 15.5}, 16),
+        (16, {"due_s": 1.0}, 0.04),
     ],
 )
 def test_a_gap_keeps_its_length_where_time_really_passed(step_s, options, expected_s):

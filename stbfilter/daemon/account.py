@@ -1,0 +1,40 @@
+"""One channel's account of its time: watched only where S-frames were matched."""
+
+from collections.abc import Callable, Iterable
+
+from stbfilter.engine.watched import Watched
+from stbfilter.storage.coverage import WatchLog
+
+_LOST = "no signal"
+"""The cause of a gap that was over before it changed the channel's state."""
+
+
+class Account:
+    """Tells the store of each change, dated by when the stream aired."""
+
+    def __init__(self, name: str, utc: Callable[[float], float], log: WatchLog) -> None:
+        self._name, self._utc, self._log = name, utc, log
+        self._open: Watched | None = None  # the last stretch, while the store has it as going on
+        self._cause: str | None = None
+
+    def add(self, stretches: Iterable[Watched]) -> None:
+        for stretch in stretches:
+            if self._open and stretch.start_s != self._open.end_s:
+                self.stop(_LOST)
+            if not self._open or stretch.lacks != self._open.lacks:
+                self._log.set(self._name, None, self._utc(stretch.start_s), stretch.lacks)
+            self._open, self._cause = stretch, None
+
+    def stop(self, cause: str) -> float | None:
+        """The channel is not watched now. If it was, gives the time of its last S-frame."""
+        since = self._end()
+        if cause != self._cause:
+            self._log.set(self._name, cause, since)
+        self._open, self._cause = None, cause
+        return since
+
+    def close(self) -> None:
+        self._log.remove(self._name, self._end())
+
+    def _end(self) -> float | None:
+        return self._utc(self._open.end_s) if self._open else None
