@@ -25,11 +25,9 @@ def annotate(
     `language`, such as "de", chooses among a programme's sound tracks.
     """
     from stbfilter.headend.channel import annotate_file
-    from stbfilter.net.languages import stream_language
 
-    code = stream_language(language) if language else None
     source_path, target_path = (None if path is None else Path(path) for path in (source, target))
     is_measurable = source_path and source_path.is_file() and not loop
     size_bytes = source_path.stat().st_size if source_path and is_measurable else None
     with (feedback or Feedback()).progress("Annotating", size_bytes) as advance:
-        return annotate_file(source_path, target_path, loop, advance, code)
+        return annotate_file(source_path, target_path, loop, advance, language)

@@ -8,7 +8,6 @@ from stbfilter.backoff import Restarts
 from stbfilter.daemon import conditions
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.pool import Pool, Seat
-from stbfilter.engine import local
 from stbfilter.engine.channel import Channel, State
 from stbfilter.engine.coded import DECODABLE_VIDEO, CodedRun
 from stbfilter.errors import StbfilterError
@@ -47,7 +46,6 @@ class ChannelAnalysis:
 
     def take(self, runs: list[CodedRun], now_s: float) -> None:
         """Call this after each collection, with the runs that it gave."""
-        runs = _coded(runs)
         is_wanted = bool(runs) or self._channel.state is State.PLAIN
         if not is_wanted:
             self._channel.allow_analysis(True)
@@ -67,7 +65,7 @@ class ChannelAnalysis:
     async def finish(self, runs: list[CodedRun]) -> None:
         """Analyse these last pictures and all that wait."""
         if task := self._task:
-            self._waiting += _coded(runs)
+            self._waiting += runs
             self._wind_down()
             await asyncio.wait([task])
 
@@ -151,7 +149,7 @@ class ChannelAnalysis:
 
     def _start_again(self) -> None:
         self._take_waiting()
-        getattr(self._channel, "restart_analysis", lambda: None)()
+        self._channel.restart_analysis()
 
     def _fail(self, lived_s: float) -> None:
         self._restart_s = time.monotonic() + self._restarts.wait_s(lived_s)
@@ -178,7 +176,7 @@ class ChannelAnalysis:
         self._barren_s += stream_s
         for part in (part for run in runs for part in run.slices(_JOB_PICTURES)):
             frames, errors, cpu_s = await seat.analyse(part)
-            self._channel.feed_analysis(frames if _IS_CODED else [f[:2] for f in frames])
+            self._channel.feed_analysis(frames)
             self.counts["decoder_errors"] += errors
             spent_s += cpu_s
             if frames:
@@ -188,11 +186,3 @@ class ChannelAnalysis:
             seat.cores = self._budget.cost(self)
         if self._barren_s > _BARREN_S:
             self.condition = conditions.UNDECODABLE
-
-
-Analysis = ChannelAnalysis
-_IS_CODED = not hasattr(local, "VideoRun")
-
-
-def _coded(runs: list) -> list[CodedRun]:
-    return runs if _IS_CODED else [CodedRun(VIDEO_CODECS[t], u, last=end) for t, u, end in runs]

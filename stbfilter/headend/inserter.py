@@ -14,6 +14,7 @@ from stbfilter.headend.placer import Placer
 from stbfilter.headend.pmt import Carried, PmtWriter, Versions
 from stbfilter.headend.programme import Essence, Intake, essence_of
 from stbfilter.headend.track import MetadataTrack
+from stbfilter.net.languages import language_codes
 from stbfilter.ts.packet import PID_COUNT, Packetizer, pids, unit_starts
 from stbfilter.ts.psi import Pmt
 from stbfilter.ts.sections import PMT_TABLE, MalformedError, SectionReader, parse_section
@@ -32,7 +33,8 @@ class Inserter:
     """Holds a multiplex back, follows its tables, and adds a metadata stream to each programme."""
 
     def __init__(self, counts: HeadendCounts, live: bool, language: str | None = None) -> None:
-        self._counts, self._live, self._language = counts, live, language
+        self._counts, self._live = counts, live
+        self._languages = language_codes(language) if language else frozenset()
         self._held: deque[TimedPackets] = deque()
         self._taken = self._released = 0  # positions: packets of the input so far
         self._tables = Tables()
@@ -130,7 +132,9 @@ class Inserter:
     def _follow_tables(self) -> None:
         self._follow_pat()
         pmts = self._tables.pmts
-        wanted = {n: found for n, pmt in pmts.items() if (found := essence_of(pmt, self._language))}
+        wanted = {
+            n: found for n, pmt in pmts.items() if (found := essence_of(pmt, self._languages))
+        }
         for number in self._programmes.keys() - wanted.keys():
             self._programmes.pop(number).end(self._taken - 1)
         for number, essence in wanted.items():

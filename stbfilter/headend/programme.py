@@ -1,6 +1,7 @@
 """One programme on its way in: whether it is to be annotated, and what is sent for analysis."""
 
 from collections import deque
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +29,9 @@ class Essence(NamedTuple):
     sound_codec: str | None
 
 
-def essence_of(pmt: Pmt, language: str | None) -> Essence | None:
+def essence_of(pmt: Pmt, languages: Collection[str]) -> Essence | None:
     """None if the programme is to be left alone. Video in another codec does not make it radio."""
-    sound_pid, sound_codec = pmt.sound(language) or (None, None)
+    sound_pid, sound_codec = pmt.sound(languages) or (None, None)
     for stream in filter(pmt.is_video, pmt.streams):
         if (codec := VIDEO_CODECS[stream.stream_type]) in DECODABLE_VIDEO:
             return Essence(stream.pid, codec, sound_pid, sound_codec)

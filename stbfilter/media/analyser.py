@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 import av
-import numpy as np
 
 from stbfilter.descriptors.catalog import Picture
 from stbfilter.descriptors.describe import describe
@@ -18,11 +17,10 @@ from stbfilter.engine.coded import (
 from stbfilter.media.frames import Converter
 from stbfilter.media.joiner import Joiner
 from stbfilter.media.positions import Positions
-from stbfilter.media.sampler import CELL_TICKS, CODECS, Sampler
+from stbfilter.media.sampler import CELL_TICKS, Sampler
 from stbfilter.media.sound import Downmixer, SoundDecoder
 from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT
 from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
-from stbfilter.ts.pes import Pes
 
 _BATCH_TICKS = PTS_HZ  # of decoded input, whose sound is fingerprinted at once
 
@@ -30,10 +28,9 @@ _BATCH_TICKS = PTS_HZ  # of decoded input, whose sound is fingerprinted at once
 class Analyser:
     """Analyses one programme, a run at a time. Damage never raises."""
 
-    def __init__(self, stream_type: int | None = None) -> None:
+    def __init__(self) -> None:
         self.errors = 0
         """Coded pictures that could not be decoded."""
-        self._old = CODECS[stream_type] if stream_type else None
         self._video_codec: str | None = None
         self._sound_codec: str | None = None
         self._sampler: Sampler | None = None
@@ -100,13 +97,6 @@ class Analyser:
             each._replace(pts=each.pts % PTS_WRAP, position=self._positions.of_moment(each.pts))
             for each in self._joiner.radio(may_wait)
         ]
-
-    def feed(self, payload: bytes, pts: int | None) -> list[tuple[int, np.void]]:
-        run = CodedRun(self._old, [Pes(payload, pts, pts, 0, 0)])
-        return [each[:2] for each in self.analyse(run)]
-
-    def flush(self) -> list[tuple[int, np.void]]:
-        return [each[:2] for each in self.finish()]
 
 
 class FrameAnalyser:

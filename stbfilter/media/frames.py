@@ -12,6 +12,7 @@ MAX_FRAME_PIXELS = 8192 * 4352
 DECODER_OPTIONS = {"max_pixels": str(MAX_FRAME_PIXELS)}
 
 _SCALING = Interpolation.AREA | Interpolation.FULL_CHR_H_INT
+_LUMA_WEIGHTS = np.array([0.2126, 0.7152, 0.0722], np.float32)  # BT.709
 # By matrix_coefficients, H.273 table 4.
 _MATRICES = {
     1: Colorspace.ITU709,
@@ -40,6 +41,23 @@ class Converter:
         else:
             rgb = self._scaled(frame, PICTURE_WIDTH, PICTURE_HEIGHT)
         return Picture(rgb[::row_step, ::column_step].copy(), aspect)
+
+    def grey(self, frame: VideoFrame, width: int, height: int) -> np.ndarray:
+        """The frame's full-range luma, upright, as (height, width) bytes."""
+        turned, row_step, column_step = _orientation(frame)
+        size = (height, width) if turned else (width, height)
+        if hdr.needs_mapping(frame.color_trc, frame.color_primaries):
+            luma = (self._scaled(frame, *size) @ _LUMA_WEIGHTS).round().astype(np.uint8)
+        else:
+            luma = self._scaler.reformat(
+                frame,
+                *size,
+                "gray",
+                dst_color_range=ColorRange.JPEG,
+                interpolation=_SCALING,
+                threads=1,
+            ).to_ndarray()
+        return (luma.T if turned else luma)[::row_step, ::column_step].copy()
 
     def _scaled(self, frame: VideoFrame, width: int, height: int) -> np.ndarray:
         wide = hdr.needs_mapping(frame.color_trc, frame.color_primaries)

@@ -16,15 +16,10 @@ from av.video.codeccontext import VideoCodecContext
 from av.video.frame import PictureType
 
 from stbfilter.descriptors.catalog import S_FRAMES_PER_S, Picture
-from stbfilter.engine.coded import DECODABLE_VIDEO
 from stbfilter.media.decoding import Decoder
 from stbfilter.media.frames import Converter
 from stbfilter.media.units import UnitCutter
 from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
-from stbfilter.ts.psi import VIDEO_CODECS
-
-CODECS = {kind: name for kind, name in VIDEO_CODECS.items() if name in DECODABLE_VIDEO}
-"""FFmpeg's decoder for each stream_type that can be analysed."""
 
 # B pictures are not deblocked. Doing without it in the others would let errors build up over a GOP.
 SHORTCUTS = {"h264": {"skip_loop_filter": "bidir"}}

@@ -137,3 +137,11 @@ def test_decoding_resumes_at_once_after_a_splice_with_no_idr_picture(shared_data
     lap = packets[next(i for i, (data, _) in enumerate(packets) if b"\0\0\1\x67" in data) :]
     again = [(data, pts and pts + 3 * 90000) for data, pts in lap[:40]]
     assert sum(pts >= again[0][1] for pts in sample(codec, lap + again)) >= 5
+
+
+def test_grey_is_the_luma_of_the_picture_in_full_range():
+    frame = av.VideoFrame.from_ndarray(footage.picture(1), "rgb24").reformat(format="yuv420p")
+    converter = Converter()
+    expected = converter.picture(frame).rgb @ [0.299, 0.587, 0.114]
+    assert np.abs(converter.grey(frame, 320, 180) - expected).mean() < 2
+    assert converter.grey(frame, 100, 50).shape == (50, 100)
