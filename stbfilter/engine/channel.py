@@ -8,12 +8,14 @@ import numpy as np
 
 from stbfilter.engine.airing import Airing
 from stbfilter.engine.arrivals import MAX_BURST_S, Arrivals
-from stbfilter.engine.coded import ALL_DESCRIPTORS, Described
+from stbfilter.engine.coded import Described
 from stbfilter.engine.cuts import Cut, CutPolicy
 from stbfilter.engine.cutter import Cutter
 from stbfilter.engine.excerpt import Footage, footage
 from stbfilter.engine.filterset import FilterSet
+from stbfilter.engine.looks import Look, Verdict
 from stbfilter.engine.matcher import Matcher
+from stbfilter.engine.matching import STALL_S, Matching
 from stbfilter.engine.programme import Programme
 from stbfilter.engine.reception import Delivery, Reception
 from stbfilter.engine.states import State, StateJudge
@@ -24,13 +26,12 @@ from stbfilter.ts.psi import Stream
 
 __all__ = ["Channel", "State", "Update"]
 
-STALL_S = 5.0
-"""Without S-frames, after which open airings are ended. A connection gets a burst's time more."""
 CONFIRMATION_S = 11.0
 """An airing may have started this long before it is first reported."""
 LOOK_BACK_S = 2 * METADATA_WAIT_S
 """The least that the ring holds."""
 _MAX_LAG_S = 15.0  # of S-frames behind their pictures
+_LOOK_MARGIN_S = 0.3
 _PATIENT_ROUNDS = 20  # for which a live burst is kept while its S-frames are awaited
 
 
@@ -54,19 +55,17 @@ class Channel:
         # What a live ring already holds may have been counted by the channel before this one.
         start, arrivals = (ring.end, self._arrivals) if is_live else (0, None)
         self.programme = Programme(ring, start, languages, arrivals)
-        self._reception, self._matcher, self._policy = reception, matcher, CutPolicy()
+        self._reception, self._matching, self._policy = reception, Matching(matcher), CutPolicy()
         self._supply = FrameSupply(reception, self.programme)
         self._judge = StateJudge(reception, self.programme, self._supply)
         self._cutter = Cutter(self.programme)
         self._watched = WatchedTime(self.utc)
         self._stall_s = STALL_S + MAX_BURST_S * may_burst
         self._rounds_s = deque([-inf], _PATIENT_ROUNDS if is_live else 1)  # how far each had got
-        self._airings: list[Airing] = []
         self._titles: dict[int, str | None] = {}  # of the open airings
         self._owed: tuple[str, float] | None = None
-        self._matched_s = self._progress_s = -inf
-        self._is_flushed, self._is_drained = True, False
-        self._frames = 0
+        self._progress_s = -inf  # by the clock, when matching last moved on
+        self._is_drained = False
 
     @property
     def state(self) -> State:
@@ -74,8 +73,8 @@ class Channel:
 
     @property
     def counts(self) -> dict[str, int]:
-        programme = self.programme
-        return {**programme.counts, "sframes": self._frames, "jumps": programme.timeline.jumps}
+        programme, frames = self.programme, self._matching.frames
+        return {**programme.counts, "sframes": frames, "jumps": programme.timeline.jumps}
 
     @property
     def service_name(self) -> str | None:
@@ -100,8 +99,7 @@ class Channel:
         return self.programme.timeline.latest_s
 
     def use(self, filters: FilterSet) -> None:
-        if self._matcher:
-            self._airings += self._matcher.use(filters)
+        self._matching.use(filters)
 
     def record_by(self, policy: CutPolicy) -> None:
         self._policy = policy
@@ -130,9 +128,15 @@ class Channel:
         """When a recent point of the timeline aired, by the wall clock as last given."""
         return self._arrivals.utc(time_s, self._reception.wall_offset_s)
 
-    def footage(self, start_s: float, end_s: float = inf) -> Footage | None:
-        """As much of this stretch as the ring holds."""
-        return footage(self.programme, self.service_name, start_s, end_s)
+    def footage_for(self, look: Look) -> Footage | None:
+        """The ring holds it until the look is settled, unless memory runs short."""
+        end_s = look.end_s + _LOOK_MARGIN_S
+        inside_s = min(look.start_s + _LOOK_MARGIN_S, look.end_s)
+        return footage(self.programme, self.service_name, inside_s, end_s, 2 * _LOOK_MARGIN_S)
+
+    def settle(self, look: Look, verdict: Verdict | None) -> None:
+        """Answer a look that an update asked for. The next round reports its airing."""
+        self._matching.settle(look.key, verdict)
 
     def recent(self, seconds: float = 0.0) -> bytes:
         """The last `seconds` or more, as a stream that opens as a recording does; or nothing."""
@@ -142,8 +146,9 @@ class Channel:
     def around(self, utc_s: float) -> tuple[bytes, float] | None:
         """A short stream that shows what aired then, and how far into it; None if that is gone."""
         time_s = self._time_of(utc_s)
-        found = self.footage(time_s, time_s) if time_s <= self.latest_s else None
-        return (found.data, time_s - found.first_s) if found and found.first_s <= time_s else None
+        found = footage(self.programme, self.service_name, time_s, time_s)
+        is_held = found and found.first_s <= time_s <= self.latest_s
+        return (found.data, time_s - found.first_s) if found and is_held else None
 
     def collect(self) -> Update:
         """Between `Multiplex.begin_round` and `end_round`."""
@@ -156,15 +161,18 @@ class Channel:
             return Update(NO_FRAMES)
         self.number = programme.pmt.program if programme.pmt else self.number
         frames = supply.take_all() if self._is_drained else supply.take()
-        self._match(frames)
+        self._matching.feed(frames)
+        self._progress_s = reception.now_s if len(frames) else self._progress_s
         stall_s = self._stall_s + _MAX_LAG_S * supply.is_analysing
         if self._is_drained or reception.now_s - self._progress_s > stall_s:
-            self._flush()
+            self._matching.flush()
         pause_s = max(reception.pause_s, self._arrivals.burst_s * reception.is_connected)
         self._judge.judge(pause_s)
         update = self._update(frames, self._settled_s())
         is_flowing = self._idle_s() < min(pause_s, MAX_BURST_S) + STALL_S / 2
-        update.coded = supply.hand_out(is_flowing and not self._is_drained, ALL_DESCRIPTORS)
+        descriptors = self._matching.descriptors
+        update.coded = supply.hand_out(is_flowing and not self._is_drained, descriptors)
+        update.looks = self._matching.take_looks(self.latest_s - 2 * _LOOK_MARGIN_S)
         self._is_drained = reception.is_over
         self._forget()
         return update
@@ -172,40 +180,18 @@ class Channel:
     def close(self) -> Update:
         """For `Multiplex.unfollow`."""
         self.programme.digest()
-        self._match(frames := self._supply.take_all())
-        self._flush()
+        self._matching.feed(frames := self._supply.take_all())
+        self._matching.close()
         return self._update(frames, inf)
 
     def _time_of(self, utc_s: float) -> float:
         time_s = self.latest_s + utc_s - self.utc(self.latest_s)
         return time_s + utc_s - self.utc(time_s)  # in case the anchor changes between them
 
-    def _match(self, frames: np.ndarray) -> None:
-        """A hole in the timeline ends the airings, just as waiting through it would have."""
-        first = 0
-        for index, time_s in enumerate(frames["time_s"].tolist()):
-            if time_s - self._matched_s > STALL_S:
-                self._feed(frames[first:index])
-                self._flush()
-                first = index
-            self._matched_s = time_s
-        self._feed(frames[first:])
-
-    def _feed(self, frames: np.ndarray) -> None:
-        if len(frames):
-            self._frames += len(frames)
-            self._progress_s, self._is_flushed = self._reception.now_s, False
-            self._airings += self._matcher.feed(frames) if self._matcher else []
-
-    def _flush(self) -> None:
-        if self._matcher and not self._is_flushed:
-            self._airings += self._matcher.flush()
-        self._is_flushed = True
-
     def _settled_s(self) -> float:
         """How far matching has got or, while nothing comes, would have got."""
-        if not self._is_flushed:
-            return self._matched_s
+        if not self._matching.is_flushed:
+            return self._matching.matched_s
         return self.latest_s + max(self._idle_s() - self._stall_s, 0.0)
 
     def _idle_s(self) -> float:
@@ -219,7 +205,7 @@ class Channel:
             is_wanted = self._policy.padding_of(name) is not None
             if not is_wanted or self._cutter.resume(name, self._time_of(until_utc)):
                 self._owed = None
-        airings, self._airings = self._airings, []
+        airings = self._matching.take_airings()
         if airings or self._cutter.is_recording:
             update.pieces, cuts, update.unwanted = self._cutter.cut(
                 airings, self._policy, settled_s, self.service_name
@@ -235,9 +221,10 @@ class Channel:
 
     def _forget(self) -> None:
         programme, supply, before_s = self.programme, self._supply, self._policy.longest_before_s
-        keep_from_s = min(self._rounds_s[-1] - LOOK_BACK_S, self._cutter.written_s - 1)
+        held_s = self._matching.held_from_s - max(before_s or 0.0, _LOOK_MARGIN_S)
+        keep_from_s = min(self._rounds_s[-1] - LOOK_BACK_S, self._cutter.written_s - 1, held_s)
         if supply.is_allowed or not supply.is_plain:
-            reached_s = max(self._matched_s, self._rounds_s[0] - _MAX_LAG_S)
+            reached_s = max(self._matching.matched_s, self._rounds_s[0] - _MAX_LAG_S)
             needed_s = 0.0 if before_s is None else CONFIRMATION_S + before_s
             keep_from_s = min(keep_from_s, reached_s - needed_s)
         self._rounds_s.append(self.latest_s)

@@ -1,6 +1,9 @@
 """The look-back ring: the recent packets of a multiplex, numbered from the first ever kept."""
 
+from bisect import bisect_right
 from collections import deque
+from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -47,13 +50,13 @@ class Ring:
     def batches(self, start: int, end: int) -> list[Batch]:
         """What is still held of start..end, as it arrived."""
         found = []
-        for position, packets, arrival_s in reversed(self._batches):
-            if position < end and start < position + len(packets):
-                first = max(start, position)
-                found.append(Batch(first, packets[first - position : end - position], arrival_s))
-            if position <= start:
+        index = max(bisect_right(self._batches, start, key=itemgetter(0)) - 1, 0)
+        for position, packets, arrival_s in islice(self._batches, index, None):
+            if position >= end:
                 break
-        return found[::-1]
+            if (first := max(start, position)) < position + len(packets):
+                found.append(Batch(first, packets[first - position : end - position], arrival_s))
+        return found
 
     def read(self, start: int, end: int) -> np.ndarray:
         """A copy of what is still held of start..end."""

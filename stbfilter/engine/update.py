@@ -8,6 +8,7 @@ import numpy as np
 from stbfilter.engine.airing import Airing
 from stbfilter.engine.coded import CodedRun
 from stbfilter.engine.cuts import Cut, Piece
+from stbfilter.engine.looks import Look
 from stbfilter.engine.watched import Watched
 
 
@@ -46,3 +47,5 @@ class Update:
     """Cuts that were begun for an airing that no longer wants them. No more of them comes."""
     coded: list[CodedRun] = field(default_factory=list)
     """To be analysed, for `Channel.feed_analysis`."""
+    looks: list[Look] = field(default_factory=list)
+    """To be taken at `Channel.footage_for`, and each answered through `Channel.settle`."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stbfilter.ts.clock import PTS_HZ, PTS_WRAP, pts_step
+from stbfilter.ts.packet import PID_COUNT
 from stbfilter.ts.pes import stamped_units
 
 _REMEMBERED_UNITS = 1 << 15  # five minutes of a programme, or more
@@ -44,6 +45,7 @@ class ReplayGuard:
         self.counts = {"replayed_packets": 0}
         self._phase = _Phase.PASSING
         self._digests = np.zeros(_REMEMBERED_UNITS, np.int64)
+        self._stamps = np.zeros(_REMEMBERED_UNITS, np.int64)
         self._units = 0
         self._last_digest = self._last_pts = 0
         self._tail = 0  # packets from the last unit's first to the break
@@ -80,16 +82,16 @@ class ReplayGuard:
     def _judge(self) -> bool | None:
         """Whether what is held is a replay; None while that cannot be told."""
         units = np.concatenate(self._held_units)
-        is_known = np.isin(units["digest"], self._digests)
-        if not is_known.any():  # A replay may start before all that was seen.
+        known = np.isin(units["digest"], self._digests).sum()
+        if not known:  # A replay may start before all that was seen.
             return None if self._is_past(units)[-1] else False
-        ends = np.flatnonzero(units["digest"] == self._last_digest)
-        if is_known[is_known.argmax() : ends[0] + 1 if len(ends) else None].mean() < _KNOWN_SHARE:
+        if known < _KNOWN_SHARE * np.isin(_stamps_of(units), self._stamps).sum():
             return None
         stamps = units["pts"][units["pid"] == units["pid"][-1]]
         played_s = pts_step(stamps.item(0), stamps.item(-1)) / PTS_HZ
         waited_s = self._held[-1].arrival_s - self._held[0].arrival_s
-        return True if len(ends) or played_s > _FAST_PACE * waited_s + _FAST_LEAD_S else None
+        is_fast = played_s > _FAST_PACE * waited_s + _FAST_LEAD_S
+        return True if is_fast or self._last_digest in units["digest"] else None
 
     def _is_past(self, units: np.ndarray) -> np.ndarray:
         return (self._last_pts - units["pts"]) % PTS_WRAP <= _LONGEST_REPLAY
@@ -108,6 +110,7 @@ class ReplayGuard:
         if len(units := stamped_units(packets)):
             places = np.arange(self._units, self._units + len(units))
             self._digests.put(places, units["digest"], mode="wrap")
+            self._stamps.put(places, _stamps_of(units), mode="wrap")
             self._units = (self._units + len(units)) % _REMEMBERED_UNITS or _REMEMBERED_UNITS
             row, _, self._last_pts, self._last_digest = units.item(-1)
             self._tail = len(packets) - row
@@ -130,3 +133,7 @@ class ReplayGuard:
         if end < len(packets):
             self._phase = _Phase.PASSING
         return end
+
+
+def _stamps_of(units: np.ndarray) -> np.ndarray:
+    return units["pts"] * PID_COUNT + units["pid"]
