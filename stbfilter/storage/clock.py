@@ -24,6 +24,7 @@ SHORTEST_DOUBT_S = 86400.0
 _STEP_S = 2.0
 _SYNCHRONISED = Path("/run/systemd/timesync/synchronized")  # touched at each contact with a server
 _HOUR_S = 3600.0
+_YEAR_S = 365 * 86400.0
 
 
 def fresh_era(first_ids: FirstIds) -> Era:
@@ -84,9 +85,12 @@ class Clock:
         if is_outlived or has_caught_up or _is_synchronised(now) or self._is_confirmed():
             self._change(now, era._replace(doubted=False))
             return None
+        if max_age_s is None and 0 < era.began - era.floor < _YEAR_S:
+            return None  # most likely a long pause, and nothing is at stake
         jump = f"from {_day(era.floor)} to" if era.floor else "to"
         return (
-            f"the clock has jumped {jump} {_day(era.began)}, so no recording is deleted by age; "
+            f"the clock has jumped {jump} {_day(era.began)}, so times may be wrong and "
+            f"nothing is deleted by age; "
             f"set the clock or, if it is right, create the file {self._confirmation}"
         )
 

@@ -54,7 +54,7 @@ class Upkeep:
                 self._snapshots.refresh(db, is_last)
             if is_last:
                 return
-            if self._recorder.recovered.wait(0 if pause_s == UPKEEP_S else 1):
+            if self._recorder.recovered.wait(_FIRST_S * 10 if pause_s == _FIRST_S else 0):
                 with self._chore("apply the limits on recordings"), self._database() as db:
                     self._apply_limits(db)
             pause_s = UPKEEP_S

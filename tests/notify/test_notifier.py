@@ -5,6 +5,7 @@ import logging
 import socket
 import subprocess
 import sys
+import time
 from contextlib import asynccontextmanager
 
 import aiomqtt
@@ -18,6 +19,7 @@ from stbfilter.notify import outbox
 from stbfilter.notify.notifier import open_notifier
 from stbfilter.notify.topics import receiver_id, topic_name
 from stbfilter.storage.events import Event
+from stbfilter.storage.store import open_store
 from tests.support.waiting import until
 
 EVENT = Event(7, "News", "advert", 100, 110, 0.9, open=True)
@@ -44,6 +46,8 @@ async def hook(statuses=()):
         status = statuses.pop(0) if statuses else 200
         if status is None:
             await release.wait()
+        elif status == 429:
+            return web.Response(status=status, headers={"Retry-After": "1"})
         elif status == 200:
             server.got.append(await request.json() | {"key": request.headers.get("X-Key")})
         return web.Response(status=status or 200, headers={"Location": "/hunter2"})
@@ -78,7 +82,7 @@ async def test_each_change_is_sent_once_and_in_order():
 
 
 async def test_an_outage_is_waited_out_and_a_refused_notice_is_given_up(caplog):
-    async with hook([503] * 5 + [200, 500, 307, 404]) as server:
+    async with hook([503, 520, 522, 522, 522, 524, 200, 500, 307, 404]) as server:
         config = settings(webhooks={"url": server.hook, "channels": ["A", "B", "C"]})
         async with open_notifier(config) as notifier:
             for name in "ABXC":
@@ -88,6 +92,87 @@ async def test_an_outage_is_waited_out_and_a_refused_notice_is_given_up(caplog):
             assert notifier.dropped == 1
     assert [notice["channel"] for notice in server.got] == ["A", "C"]
     assert "HTTP status 503" in caplog.text and "hunter2" not in caplog.text
+
+
+async def test_a_server_that_asks_for_a_pause_gets_it():
+    async with hook([429]) as server, open_notifier(settings(webhooks={"url": server.hook})) as one:
+        asked_s = time.monotonic()
+        one.channel("News", "no signal")
+        await until(lambda: server.got)
+        assert time.monotonic() - asked_s > 0.95
+
+
+async def test_each_destination_follows_an_event_that_changes_its_filter():
+    async with hook() as every, hook() as old, hook() as new:
+        webhooks = [
+            {"url": every.hook},
+            {"url": old.hook, "filters": "advert", "on": ["event_start", "event_end"]},
+            {"url": new.hook, "filters": "long"},
+        ]
+        async with open_notifier(settings(webhooks=webhooks)) as notifier:
+            notifier.event(EVENT)
+            notifier.event(EVENT._replace(filter="long"))
+            last = {"differs": ("sound",), "resembles": ("advert",), "checked": True}
+            notifier.event(EVENT._replace(filter="long", open=False, **last))
+            await until(lambda: [len(server.got) for server in (every, old, new)] == [3, 2, 2])
+    start, corrected, end = (
+        ("event_start", "advert"),
+        ("event_corrected", "long"),
+        ("event_end", "long"),
+    )
+    assert [[(n["type"], n["filter"]) for n in server.got] for server in (every, old, new)] == [
+        [start, corrected, end],
+        [start, corrected],
+        [("event_start", "long"), end],
+    ]
+    assert (old.got[1]["previous_filter"], old.got[1]["event_id"]) == ("advert", 7)
+    assert [new.got[1][key] for key in last] == [["sound"], ["advert"], True]
+
+
+KILLED = """
+import asyncio, os, sys
+from tests.notify.test_notifier import *
+
+async def main():
+    async with telling(sys.argv[1], sys.argv[2]) as (store, notifier):
+        notifier.channel("News", "no signal")
+        store.save_event(EVENT)
+        await store.flush()
+        await store.flush()  # and the notice of it
+        store.save_event(EVENT._replace(id=8, open=False))
+        store._committer.flush(30)  # the loop gets no turn in which to tell of it
+        os._exit(9)
+asyncio.run(main())
+"""
+
+
+@asynccontextmanager
+async def telling(state_dir, url, **webhook):
+    def tell(rows):
+        for event in rows:
+            notifier.event(event)
+
+    config = Config(state_dir=state_dir, notifications={"webhooks": {"url": url, **webhook}})
+    async with (
+        open_store(config, tell, lambda *alarm: None) as store,
+        open_notifier(config, store.save, store.unsent) as notifier,
+    ):
+        yield store, notifier
+
+
+async def test_a_kill_loses_no_notice(tmp_path):
+    async with hook([503] * 10_000) as server:
+        command = sys.executable, "-c", KILLED, tmp_path, server.hook
+        assert await (await asyncio.create_subprocess_exec(*command)).wait() == 9
+        server.statuses.clear()
+        async with telling(tmp_path, server.hook, timeout="5s"):
+            await until(lambda: len(server.got) == 5)
+        async with telling(tmp_path, server.hook) as (store, _):
+            assert store.unsent == ([], [])
+    assert [(notice["type"], notice.get("event_id")) for notice in server.got] == [
+        ("channel_lost", None),
+        *(("event_start", 7), ("event_end", 7), ("event_start", 8), ("event_end", 8)),
+    ]
 
 
 async def test_dead_destinations_delay_nothing_and_their_queues_are_bounded(caplog, monkeypatch):
@@ -189,7 +274,7 @@ async def test_two_receivers_announce_themselves_to_home_assistant(broker):
             assert seen[entity["availability_topic"]] == "online"
             assert is_on(seen, "stbfilter/one/channels/News")
             assert json.loads(seen["stbfilter/one/notices"])["type"] == "event_start"
-            notifier.event(EVENT._replace(open=False))
+            notifier.event(EVENT._replace(filter="another"))
             await until(lambda: not is_on(seen, entity["state_topic"]))
         await until(lambda: seen["stbfilter/one/status"] == "offline")
         async with open_notifier(one) as notifier:
@@ -199,10 +284,21 @@ async def test_two_receivers_announce_themselves_to_home_assistant(broker):
         assert await until(lambda: seen.get(sensor.replace("_one", "_two")))
 
 
+async def test_the_late_will_of_a_dead_connection_is_put_right(broker):
+    status = "stbfilter/box/status"
+    async with broker.watch() as seen, open_notifier(settings(mqtt={"url": broker.url})):
+        await until(lambda: seen.pop(status, None) == "online")
+        async with aiomqtt.Client("127.0.0.1", broker.port) as ghost:
+            await ghost.publish(status, "offline", 1, retain=True)
+        await until(lambda: seen.get(status) == "online")
+
+
 async def test_state_and_notices_reach_a_broker_that_was_away(broker, caplog):
     async with open_notifier(settings(mqtt={"url": broker.url})) as notifier:
         notifier.lineup(["News"], [])
-        await until(lambda: "publishing under stbfilter/box" in caplog.text)
+        async with broker.watch() as seen:
+            await until(lambda: "stbfilter/box/channels/News" in seen)
+        assert "publishing under stbfilter/box" in caplog.text
         broker.stop()
         await until(lambda: "notices wait" in caplog.text)
         notifier.alarm("recordings", "full")

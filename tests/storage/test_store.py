@@ -5,65 +5,24 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from stbfilter.config.channels import ChannelConfig
 from stbfilter.config.filters import FilterConfig
-from stbfilter.config.receiver import Config
 from stbfilter.errors import StbfilterError
-from stbfilter.storage import committer, database, definitions, recorder
+from stbfilter.storage import database, definitions, recorder
 from stbfilter.storage.coverage import NOT_RUNNING, unwatched
-from stbfilter.storage.events import Event, Selection, all_events
+from stbfilter.storage.events import Event
 from stbfilter.storage.folder import CATALOGUE
-from stbfilter.storage.recordings import delete_recording, page_of_recordings, set_pinned
+from stbfilter.storage.recordings import delete_recording, set_pinned
 from stbfilter.storage.retention import enforce_limits, forget_missing
 from stbfilter.storage.snapshots import SNAPSHOT
-from stbfilter.storage.store import open_store
 from tests.support.namespace import in_namespace
+from tests.support.store import NOW, PACKET, air, fill, mount_disk, running, settings, stored
 from tests.support.waiting import until
-
-PACKET = b"\x47" + bytes(range(187))
-NOW = 1_800_000_000.0
-
-
-@pytest.fixture(autouse=True)
-def quick(monkeypatch):
-    monkeypatch.setattr(recorder, "CHECK_S", 0.02)
-    monkeypatch.setattr(committer, "_RETRY_S", 0.02)
-
-
-def settings(state_dir, **recordings):
-    return Config(state_dir=state_dir, recordings={"min_free": 0, **recordings})
-
-
-@asynccontextmanager
-async def running(config):
-    committed, alarmed = [], []
-    async with open_store(
-        config, committed.extend, lambda *alarm: alarmed.append(alarm[0])
-    ) as store:
-        store.committed, store.alarmed = committed, alarmed
-        await until(lambda: store.recorder.recovered.is_set() or store.alarms)
-        yield store
-
-
-async def air(store, start=NOW, packets=10, channel="News"):
-    """An event and its recording. Returns once the event is committed."""
-    take = store.recorder.start(channel, "advert", None, start - 5)
-    take.write(PACKET * packets, start + 15)
-    take.close()
-    event = Event(store.new_event_id(), channel, "advert", start, start + 10, 0.9)
-    store.save_event(event._replace(recording_id=take.id, recording_offset_s=5))
-    await until(lambda: any(r[:3] == event[:3] for r in store.committed))
-    return take
-
-
-def stored(state_dir):
-    with closing(database.connect_to_read(state_dir)) as db:
-        return list(all_events(db, Selection())), page_of_recordings(db, 100)[::-1]
 
 
 async def test_an_event_leads_to_its_recording_and_nothing_is_overwritten(tmp_path):
@@ -199,17 +158,6 @@ async def test_limits_delete_the_oldest_but_spare_pins_and_events(tmp_path):
         assert [recording.id for recording in forget_missing(db)] == [5]
     events = stored(tmp_path)[0]
     assert [bool(event.recording) for event in events] == [True, False, False, False, False, True]
-
-
-def mount_disk(path, size):
-    path.mkdir(exist_ok=True)
-    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "disk", path], check=True)
-
-
-def fill(path):
-    with path.open("ab", buffering=0) as file, suppress(OSError):
-        while True:
-            file.write(bytes(1 << 20))
 
 
 @in_namespace
