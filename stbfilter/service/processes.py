@@ -23,7 +23,7 @@ Target = Callable[..., object]
 """What a process runs. It is called with its end of the link, and then the other arguments."""
 
 _REAP_PERIOD_S = 1
-_STUCK_S = 6
+_US_PER_S = 1_000_000
 
 
 class Child:
@@ -38,9 +38,6 @@ class Child:
         far_lifeline, self._lifeline = Pipe(duplex=False)
         self.far_ends = far_link, far_lifeline
         """For whoever starts the process, who then closes them."""
-        # A process that has stopped reading must not hold up a sender for ever.
-        with socket.socket(fileno=os.dup(self.link.fileno())) as ours:
-            ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _STUCK_S, 0))
         self._process: BaseProcess | None = None
         self._killing = threading.Lock()
 
@@ -55,6 +52,15 @@ class Child:
             process = _process(method, link, lifeline, target, arguments)
             process.start()
         self._process = process
+
+    def limit_waits(self, limit_s: float) -> None:
+        """Make `link.send` and `link.recv` raise OSError when the process is silent that long."""
+        # A large message may wait twice: for the part that fits, and for the rest.
+        limits_s = {socket.SO_SNDTIMEO: limit_s / 2, socket.SO_RCVTIMEO: limit_s}
+        with socket.socket(fileno=os.dup(self.link.fileno())) as ours:
+            for option, seconds in limits_s.items():
+                timeval = struct.pack("ll", *divmod(round(seconds * _US_PER_S), _US_PER_S))
+                ours.setsockopt(socket.SOL_SOCKET, option, timeval)
 
     def kill(self) -> None:
         """Safe from any thread. One that waits on the link then gets EOFError or OSError."""

@@ -51,9 +51,8 @@ def call(
     if child.is_killed:
         raise WorkerLost
     try:
+        child.limit_waits(limit_s or 0)  # 0 is no limit
         child.link.send((job, arguments))
-        if not child.link.poll(limit_s):
-            raise TimeoutError
         error, result = child.link.recv()
     except (EOFError, OSError):
         child.kill()

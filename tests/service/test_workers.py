@@ -46,6 +46,13 @@ async def test_only_the_job_in_hand_is_blamed_for_a_crash(workers):
     assert [type(outcome) for outcome in outcomes] == [WorkerDied, WorkerLost]
 
 
+async def test_the_limit_holds_for_a_worker_that_no_longer_reads(workers):
+    async with workers.worker() as worker:
+        os.kill(await worker.run(60, os.getpid), signal.SIGSTOP)
+        with pytest.raises(WorkerDied):
+            await asyncio.wait_for(worker.run(0.2, len, bytes(5_000_000)), 5)
+
+
 async def test_closing_ends_even_a_stopped_worker(workers):
     async with workers.worker() as worker:
         pid = await worker.run(60, os.getpid)
