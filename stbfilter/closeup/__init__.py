@@ -1,0 +1,1 @@
+"""The close look: an airing's pictures beside an example's, pixel by pixel."""

@@ -1,0 +1,112 @@
+"""From comparisons at several moments to an answer: which version aired, and was it even that?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stbfilter.closeup.compare import Comparison
+from stbfilter.closeup.planes import spread
+
+# In grey levels. Coding leaves up to 8, and another digit makes 40 or more.
+NOISE, CHANGE = 8, 20
+NOISE_FACTOR = 3.0  # times the difference that all but a few cells are within
+CLEAR_FIT = 0.8
+STILL = 12  # levels by which a cell may change, and count as standing still
+OVERLAY_SHARE = 0.6  # of the moments
+WIDEST_TEXT = 0.4  # of the picture's width; a wider change near an edge is a ticker or a banner
+# Shares of the picture: left, top, right, bottom.
+LOGO_CORNERS = ((0, 0, 0.28, 0.22), (0.72, 0, 1, 0.22))
+MIDDLE = (0.15, 0.2, 0.85, 0.74)
+GRAPHIC_GROUND, GRAPHIC_CHANGE = 0.5, 0.06  # shares of the picture, and of its artwork
+
+Box = tuple[float, float, float, float]
+Moments = Sequence[Comparison | None]
+"""One example's comparisons. None where it was not found, or there was nothing to find."""
+
+
+def likest(subjects: Sequence[Moments]) -> int:
+    """The example that differs least where the examples differ from each other.
+
+    A channel's overlays are alike for all of them, and so cancel out.
+    """
+    costs = np.zeros(len(subjects))
+    for moment in zip(*subjects, strict=True):
+        if found := [at for at, each in enumerate(moment) if each]:
+            maps = np.array([each.difference for each in moment if each])
+            excess = np.maximum(maps - maps.min(0) - NOISE, 0).sum((1, 2))
+            costs += max(excess.max(), CHANGE)  # for those that were not found
+            costs[found] += excess - max(excess.max(), CHANGE)
+    return int(np.argmax(costs <= costs.min() + NOISE))
+
+
+def changed_place(moments: Moments) -> tuple[int, Box] | None:
+    """The moment and the place at which the air is most clearly not the example."""
+    clear = {at: each for at, each in enumerate(moments) if each and each.fit >= CLEAR_FIT}
+    if not clear:
+        return None
+    overlay = _overlay(list(clear.values()))
+    best, best_level = None, 0.0
+    for at, each in clear.items():
+        changed = _changed(each)
+        shape = changed.shape
+        is_telling = each.lettering | (_zone(shape, MIDDLE) & (each.motion < STILL))
+        is_banner = spread(changed, 1, np.maximum).mean(1, keepdims=True) > WIDEST_TEXT
+        is_banner = spread(is_banner, 1, np.maximum) & ~_zone(shape, (0, MIDDLE[1], 1, MIDDLE[3]))
+        levels = each.difference * (changed & is_telling & ~overlay & ~is_banner)
+        if levels.max() > best_level:
+            best, best_level = (at, _box_around(levels)), levels.max()
+    return best
+
+
+def is_graphic(example: np.ndarray) -> bool:
+    """Whether a grey picture is sharp artwork on a plain or graded ground."""
+    contrast = spread(example, 2, np.maximum) - spread(example, 2, np.minimum)
+    return bool(
+        np.mean(contrast <= 3) > GRAPHIC_GROUND
+        and np.mean(contrast > 40) > 0.2 * np.mean(contrast > 3)
+    )
+
+
+def other_artwork(found: Comparison | None) -> Box | None:
+    """Where a graphic on the screen is not the example, if that is more than an overlay."""
+    if found is None:
+        return 0, 0, 1, 1
+    levels = found.difference * (found.difference > CHANGE) * _zone(found.difference.shape, MIDDLE)
+    is_other = np.count_nonzero(levels) > GRAPHIC_CHANGE * np.count_nonzero(found.lettering)
+    return _box_around(levels) if is_other else None
+
+
+def _changed(found: Comparison) -> np.ndarray:
+    """The cells that differ by more than this channel's noise."""
+    noise = np.quantile(found.difference[_zone(found.difference.shape, MIDDLE)], 0.9)
+    return found.difference > max(CHANGE, NOISE_FACTOR * noise)
+
+
+def _overlay(moments: list[Comparison]) -> np.ndarray:
+    """The cells under a logo or a ticker: they differ throughout, whatever the example shows."""
+    differs = np.array([each.difference > NOISE + 4 for each in moments])
+    bare = differs & ~np.array([spread(each.lettering, 1, np.maximum) for each in moments])
+    overlay = (differs.mean(0) >= OVERLAY_SHARE) & (bare.mean(0) >= OVERLAY_SHARE / 3)
+    for corner in LOGO_CORNERS:
+        overlay |= _zone(overlay.shape, corner)
+    return spread(overlay, 2, np.maximum)
+
+
+def _zone(shape: tuple[int, ...], box: Box) -> np.ndarray:
+    y, x = ((np.arange(size) + 0.5) / size for size in shape)
+    return ((box[1] < y) & (y < box[3]))[:, None] & (box[0] < x) & (x < box[2])
+
+
+def _box_around(levels: np.ndarray) -> Box:
+    """Round the highest cell, and those near it that are above 0."""
+    height, width = levels.shape
+    y, x = divmod(int(levels.argmax()), width)
+    rows, columns = np.nonzero(levels)
+    near = (np.abs(rows - y) <= height // 10) & (np.abs(columns - x) <= width // 6)
+    rows, columns = rows[near].tolist(), columns[near].tolist()
+    return (
+        min(columns) / width,
+        min(rows) / height,
+        (max(columns) + 1) / width,
+        (max(rows) + 1) / height,
+    )
