@@ -14,7 +14,7 @@ from av.audio.stream import AudioStream
 from av.container import OutputContainer
 from av.video.stream import VideoStream
 
-from stbfilter.media.recording import SAMPLE_RATE_HZ, Playable, Shown
+from stbfilter.media.recording import SAMPLE_RATE_HZ, OnScreen, Playable
 
 VIDEO_TYPE = 'video/mp4; codecs="avc1.42c01f, mp4a.40.2"'
 SOUND_TYPE = 'audio/mp4; codecs="mp4a.40.2"'
@@ -51,10 +51,10 @@ def cut_clip(source: Playable, start_s: float, length_s: float, target: Path) ->
         _write(output, source, start_s, length_s, has_sound)
 
 
-def as_displayed(pictures: Iterable[Shown], size: tuple[int, int]) -> Iterator[av.VideoFrame]:
+def as_displayed(pictures: Iterable[OnScreen], size: tuple[int, int]) -> Iterator[av.VideoFrame]:
     """Deinterlaced and scaled frames, each with its time in milliseconds as its `pts`."""
 
-    def kind(shown: Shown) -> tuple[int, int, str]:
+    def kind(shown: OnScreen) -> tuple[int, int, str]:
         return shown.frame.width, shown.frame.height, shown.frame.format.name
 
     for (width, height, pixels), alike in groupby(pictures, kind):
@@ -75,7 +75,7 @@ def as_displayed(pictures: Iterable[Shown], size: tuple[int, int]) -> Iterator[a
             yield from _ready(graph)
 
 
-def display_size(shown: Shown, max_height: int = MAX_HEIGHT) -> tuple[int, int]:
+def display_size(shown: OnScreen, max_height: int = MAX_HEIGHT) -> tuple[int, int]:
     """Even numbers of square pixels."""
     width, height = shown.frame.width * float(shown.pixel_aspect), shown.frame.height
     scale = min(1, max_height / height, _MAX_WIDTH / width)
@@ -117,7 +117,7 @@ def _write_video(
     """Also fills `sound`, which comes from the same packets."""
     source_rates_hz = []
 
-    def pictures() -> Iterator[Shown]:
+    def pictures() -> Iterator[OnScreen]:
         for passage in source.passages(start_s, start_s + length_s + _RUN_UP_S):
             if passage.video:
                 source_rates_hz.append(round(float(passage.video.guessed_rate or 25)))
@@ -140,9 +140,9 @@ def _write_video(
         pass
 
 
-def _from(pictures: Iterator[Shown], start_s: float) -> Iterator[Shown]:
+def _from(pictures: Iterator[OnScreen], start_s: float) -> Iterator[OnScreen]:
     """Leaves out those that are gone by `start_s`. A file may hold one picture for seconds."""
-    held = []
+    held: list[OnScreen] = []
     for shown in pictures:
         if shown.time_s > start_s:
             yield from chain(held, [shown], pictures)
@@ -162,9 +162,9 @@ def _at_ticks(
         yield current
 
 
-def _black(time_s: float) -> Shown:
+def _black(time_s: float) -> OnScreen:
     frame = av.VideoFrame.from_ndarray(np.zeros((180, 320, 3), np.uint8), format="rgb24")
-    return Shown(time_s, frame, av.AVRational(1))
+    return OnScreen(time_s, frame, av.AVRational(1))
 
 
 def _add_video(output: OutputContainer, size: tuple[int, int], rate_hz: int) -> VideoStream:

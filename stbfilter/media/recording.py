@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,9 +15,9 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from stbfilter.errors import StbfilterError
+from stbfilter.media.containers import MediaFile, open_media, open_regular
 from stbfilter.media.frames import DECODER_OPTIONS
 from stbfilter.media.runs import find_runs
-from stbfilter.media.video import clock_may_jump, open_regular
 
 SAMPLE_RATE_HZ = 48_000
 
@@ -27,7 +27,7 @@ _REORDERING_S = 0.1
 _MAX_DRIFT_SAMPLES = SAMPLE_RATE_HZ // 50
 
 
-class Shown(NamedTuple):
+class OnScreen(NamedTuple):
     """A decoded picture, and when it is on the screen."""
 
     time_s: float
@@ -52,14 +52,14 @@ class Passage(NamedTuple):
     offset_s: float
     """Added to a time stamp, gives the time in the file."""
 
-    def pictures(self) -> Iterator[Shown]:
+    def pictures(self) -> Iterator[OnScreen]:
         if not self.video:
             return
         decoder = self.video.codec_context
         decoder.options = dict(DECODER_OPTIONS)
         decoder.thread_count, decoder.thread_type = 2, "AUTO"
         for time_s, frame in self._decoded(self.video):
-            yield Shown(time_s, frame, decoder.sample_aspect_ratio or av.AVRational(1))
+            yield OnScreen(time_s, frame, decoder.sample_aspect_ratio or av.AVRational(1))
 
     def mix_into(self, stereo: np.ndarray, start_s: float) -> None:
         """Write the sound into float32 samples, shaped (2, n), that begin at `start_s`."""
@@ -89,25 +89,25 @@ class Passage(NamedTuple):
 class Playable:
     """A transport stream of one programme. Times count from its first picture, or radio's sound.
 
-    Its sound is the track in `language`, or else the first.
+    Its sound is the track in one of `languages`, or else the first.
     """
 
-    def __init__(self, path: Path, language: str | None = None) -> None:
-        self._path, self._language = path, language
+    def __init__(self, path: Path, languages: Collection[str] = ()) -> None:
+        self._path, self._languages = path, languages
         self._parts = self._find_parts()
         self.duration_s = self._parts[-1].end_s
 
     @cached_property
     def is_sound_only(self) -> bool:
-        with self._open(self._parts[0]) as container:
-            return container is not None and _video(container) is None
+        with self._open(self._parts[0]) as media:
+            return media is not None and media.video is None
 
     def passages(self, start_s: float, end_s: float) -> Iterator[Passage]:
         """Each begins at a key frame, so often early. It is valid until the next is taken."""
         for part in self._parts:
             if part.start_s < end_s and start_s < part.end_s:
-                with self._open(part) as container:
-                    if container and (found := self._passage(container, part, start_s, end_s)):
+                with self._open(part) as media:
+                    if media and (found := _passage(media, part, start_s, end_s)):
                         yield found
 
     def sound(self, start_s: float, length_s: float) -> np.ndarray:
@@ -117,7 +117,7 @@ class Playable:
             passage.mix_into(stereo, start_s)
         return stereo
 
-    def picture_at(self, time_s: float) -> Shown:
+    def picture_at(self, time_s: float) -> OnScreen:
         """The picture at that time or, where it is damaged, one near it."""
         time_s = max(0, min(time_s, self.duration_s - 0.2))
         for span_s in (0.2, 5):
@@ -138,7 +138,7 @@ class Playable:
         return [_Part(run.start_s, run.end_s, range(run.first_byte, run.end_byte)) for run in runs]
 
     @contextmanager
-    def _open(self, part: _Part) -> Iterator[InputContainer | None]:
+    def _open(self, part: _Part) -> Iterator[MediaFile | None]:
         with open_regular(self._path) as file:
             try:
                 container = av.open(_Window(file, part.bytes), "r", "mpegts", DECODER_OPTIONS)
@@ -146,37 +146,51 @@ class Playable:
                 yield None
                 return
             with container:
-                yield container
+                yield MediaFile(container, _video(container), _audio(container, self._languages))
 
-    def _passage(
-        self, container: InputContainer, part: _Part, start_s: float, end_s: float
-    ) -> Passage | None:
-        video, audio = _video(container), _audio(container, self._language)
-        leader = video or audio
-        if not leader:
-            return None
-        tick_s = _tick_s(leader)
-        offset_s = part.start_s - (leader.start_time or 0) * tick_s
-        first, last = (round((time_s - offset_s) / tick_s) for time_s in (start_s, end_s))
-        has_index = not clock_may_jump(container)
-        for look_back_s in _LOOK_BACK_S:
-            with suppress(av.FFmpegError):  # too short to seek in
-                target = first - round(look_back_s / tick_s)
-                container.seek(target, stream=leader, any_frame=not has_index)
-            packets = list(_read(container, leader, audio, last))
-            keys = [
-                index
-                for index, packet in enumerate(packets)
-                if packet.stream_index == leader.index
-                and packet.is_keyframe
-                and packet.pts is not None
-                and packet.pts <= first
-            ]
-            if keys or start_s - look_back_s < part.start_s:
-                break
-        skipped = keys[-1] if keys and video else 0
-        sound = [packet for packet in packets[:skipped] if packet.stream_index != leader.index]
-        return Passage(video, audio, sound + packets[skipped:], offset_s)
+
+class PlayableExample(Playable):
+    """A file of any format, taken to have one clock."""
+
+    def _find_parts(self) -> list[_Part]:
+        with open_media(self._path) as media:
+            if not media.duration_s:
+                raise StbfilterError("the file does not say how long it is, so it cannot be played")
+            return [_Part(0, media.duration_s, range(0))]
+
+    @contextmanager
+    def _open(self, part: _Part) -> Iterator[MediaFile | None]:
+        with open_media(self._path) as media:
+            yield media
+
+
+def _passage(media: MediaFile, part: _Part, start_s: float, end_s: float) -> Passage | None:
+    container, video, audio = media
+    leader = video or audio
+    if not leader:
+        return None
+    tick_s = _tick_s(leader)
+    offset_s = part.start_s - (leader.start_time or 0) * tick_s
+    first, last = (round((time_s - offset_s) / tick_s) for time_s in (start_s, end_s))
+    for look_back_s in _LOOK_BACK_S:
+        with suppress(av.FFmpegError):  # too short to seek in
+            target = first - round(look_back_s / tick_s)
+            # Broadcast formats have no index of key frames.
+            container.seek(target, stream=leader, any_frame=media.clock_may_jump)
+        packets = list(_read(container, leader, audio, last))
+        keys = [
+            index
+            for index, packet in enumerate(packets)
+            if packet.stream_index == leader.index
+            and packet.is_keyframe
+            and packet.pts is not None
+            and packet.pts <= first
+        ]
+        if keys or start_s - look_back_s < part.start_s:
+            break
+    skipped = keys[-1] if keys and video else 0
+    sound = [packet for packet in packets[:skipped] if packet.stream_index != leader.index]
+    return Passage(video, audio, sound + packets[skipped:], offset_s)
 
 
 def _tick_s(stream: VideoStream | AudioStream) -> float:
@@ -188,9 +202,9 @@ def _video(container: InputContainer) -> VideoStream | None:
     return next(videos, None)
 
 
-def _audio(container: InputContainer, language: str | None) -> AudioStream | None:
+def _audio(container: InputContainer, languages: Collection[str]) -> AudioStream | None:
     tracks = [s for s in container.streams.audio if s.codec_context and s.codec_context.rate]
-    return min(tracks, key=lambda track: not language or track.language != language, default=None)
+    return min(tracks, key=lambda track: track.language not in languages, default=None)
 
 
 def _read(

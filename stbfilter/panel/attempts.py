@@ -13,6 +13,12 @@ class Attempts:
 
     def __init__(self) -> None:
         self._recent: deque[tuple[float, str]] = deque()
+        self._password_id = ""
+
+    def concern(self, password_id: str) -> None:
+        """Guesses at an old password do not count against a new one."""
+        if password_id != self._password_id:
+            self._password_id, self._recent = password_id, deque()
 
     def begin(self, address: str, now_s: float) -> float:
         """Count an attempt and return 0, or return the seconds until one is allowed."""

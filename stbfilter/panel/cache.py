@@ -7,6 +7,8 @@ from pathlib import Path
 
 
 class FileCache:
+    """Past its limit, the oldest files go."""
+
     def __init__(self, folder: Path, max_bytes: int) -> None:
         self.folder = folder
         self._max_bytes = max_bytes

@@ -49,6 +49,9 @@ class Control(Protocol):
         That is PAT, PMT and then packets from a random-access picture on; empty if there are none.
         """
 
+    def stream_around(self, channel: str, utc_s: float) -> tuple[bytes, float] | None:
+        """A short stream of that kind, and how far into it that moment lies, while it is held."""
+
     async def run_job(self, limit_s: int, job: Callable[..., Result], *arguments: Any) -> Result:
         """`job(*arguments)` in a process of its own, at low priority and with limited memory.
 

@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 
 
 class Database:
+    """Runs work on a few threads, each with a connection."""
+
     def __init__(self, state_dir: Path) -> None:
         self._state_dir = state_dir
         self._threads = ThreadPoolExecutor(THREADS, "panel-database")

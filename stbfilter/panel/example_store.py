@@ -4,10 +4,10 @@ An example waits in the cache until a filter is saved with it, and then lives in
 for as long as a filter uses it. Its id is its file's name: a hash of the content, and its kind.
 """
 
-import os
 import shutil
 from pathlib import Path
 
+from stbfilter.atomic import whole_file
 from stbfilter.panel.cache import FileCache
 from stbfilter.panel.refusal import Refusal
 
@@ -16,6 +16,8 @@ MAX_WAITING_BYTES = 3 * MAX_UPLOAD_BYTES
 
 
 class ExampleStore:
+    """Finds, keeps and discards examples' files by id."""
+
     def __init__(self, state_dir: Path, cache_dir: Path) -> None:
         self.waiting = FileCache(cache_dir / "uploads", MAX_WAITING_BYTES)
         self._folder = state_dir.absolute() / "examples"
@@ -30,11 +32,9 @@ class ExampleStore:
         source, target = self.find(example_id), self._folder / example_id
         if source != target:
             self._folder.mkdir(exist_ok=True)
-            draft = target.with_suffix(".part")
-            shutil.move(source, draft)
-            with draft.open("rb") as file:
-                os.fsync(file.fileno())
-            draft.replace(target)
+            with source.open("rb") as waiting, whole_file(target) as kept:
+                shutil.copyfileobj(waiting, kept)
+            source.unlink(missing_ok=True)
         return target
 
     def discard(self, example: Path) -> None:

@@ -4,19 +4,18 @@ import asyncio
 import logging
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from stbfilter.errors import StbfilterError
+from stbfilter.panel.aired import AiredPictures
 from stbfilter.panel.control import Control
 from stbfilter.panel.database import Database
-from stbfilter.panel.pictures import Thumbnails
 from stbfilter.panel.refusal import Refusal
 from stbfilter.status import Change
 from stbfilter.storage.events import Event, get_event
 
 MAX_LISTENERS = 100
 MAX_BACKLOG = 10_000
-_MAX_THUMBNAILS_WAITING = 8
 _GATHER_S = 0.1
 
 _log = logging.getLogger(__name__)
@@ -26,12 +25,13 @@ Listener = asyncio.Queue[Change | Event | None]
 
 
 class Feed:
-    def __init__(self, control: Control, database: Database, pictures: Thumbnails) -> None:
-        self._control, self._database, self._pictures = control, database, pictures
+    """Gathers changes for a moment, and hands them to every live stream."""
+
+    def __init__(self, control: Control, database: Database, aired: AiredPictures) -> None:
+        self._control, self._database, self._aired = control, database, aired
         self._listeners: set[Listener] = set()
         self._pending: dict[Change, None] = {}
         self._changed = asyncio.Event()
-        self._thumbnails: dict[int, asyncio.Task[None]] = {}
 
     @contextmanager
     def listen(self) -> Iterator[Listener]:
@@ -55,11 +55,11 @@ class Feed:
                     await self._pass_on(changes)
                 except (StbfilterError, sqlite3.Error) as error:
                     _log.warning("live changes were not passed on: %s", error)
+                except Exception:  # or every open page would go stale for good
+                    _log.exception("live changes were not passed on")
         finally:
             unsubscribe()
             self._publish(None)
-            for task in list(self._thumbnails.values()):
-                task.cancel()
 
     def note(self, change: Change) -> None:
         if (self._listeners or change.topic == "event") and len(self._pending) < MAX_BACKLOG:
@@ -70,8 +70,8 @@ class Feed:
         ids = [c.key for c in changes if c.topic == "event" and isinstance(c.key, int)]
         events = await self._database.run(lambda db: [get_event(db, key) for key in ids])
         for event in filter(None, events):
+            self._aired.follow(event)
             self._publish(event)
-            self._keep_picture(event)
         for change in changes:
             if change.topic != "event":
                 self._publish(change)
@@ -83,17 +83,3 @@ class Feed:
             listener.put_nowait(None if behind else item)
             if behind:
                 self._listeners.discard(listener)
-
-    def _keep_picture(self, event: Event) -> None:
-        """An event that is only logged can get its picture now or never."""
-        status = self._control.filters().get(event.filter)
-        wanted = status and not status.config.record and event.id not in self._thumbnails
-        if wanted and len(self._thumbnails) < _MAX_THUMBNAILS_WAITING:
-            self._thumbnails[event.id] = asyncio.create_task(self._make_picture(event))
-
-    async def _make_picture(self, event: Event) -> None:
-        try:
-            with suppress(Refusal):
-                await self._pictures.of_event(event)
-        finally:
-            del self._thumbnails[event.id]

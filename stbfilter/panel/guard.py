@@ -31,10 +31,12 @@ SECURITY_HEADERS = {
 @web.middleware
 async def explain_refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
     headers: dict[str, str] = {}
+    fields: dict[str, str] = {}
     try:
         return await handler(request)
     except Refusal as refusal:
         status, message, headers = refusal.status, str(refusal), refusal.headers
+        fields = refusal.fields
     except web.HTTPClientError as error:
         status, message = error.status, error.text or error.reason
         headers = {name: error.headers[name] for name in [hdrs.ALLOW] if name in error.headers}
@@ -42,7 +44,7 @@ async def explain_refusals(request: web.Request, handler: Handler) -> web.Stream
         status, message = 422 if isinstance(error, UsageError) else 503, str(error)
     except (OSError, sqlite3.OperationalError) as error:
         status, message = 503, f"the receiver's storage failed ({error}): check its disk"
-    response = json_response(Problem(error=message), status)
+    response = json_response(Problem(error=message, fields=fields), status)
     response.headers.update(headers)
     return response
 

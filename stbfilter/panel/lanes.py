@@ -18,6 +18,8 @@ Result = TypeVar("Result")
 
 
 class JobLane:
+    """Runs a few jobs at once, and keeps a bounded number waiting."""
+
     def __init__(self, control: Control, at_once: int, limit_s: int) -> None:
         self._waiting = 0
         self._control = control
@@ -54,6 +56,8 @@ class JobLane:
 
 
 class Lanes:
+    """One lane for each kind of work."""
+
     def __init__(self, control: Control) -> None:
         self.pictures = JobLane(control, at_once=2, limit_s=30)
         self.playback = JobLane(control, at_once=2, limit_s=60)

@@ -43,6 +43,8 @@ def render(
 
 @dataclass
 class _Reading:
+    """One reading of the metrics, in the form of a Prometheus collector."""
+
     system: Mapping[str, Any]
     failed_filters: int
     channels: Sequence[ChannelStatus]

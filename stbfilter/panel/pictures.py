@@ -6,21 +6,19 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from stbfilter.media.kinds import ExampleSpec
 from stbfilter.panel.cache import FileCache
 from stbfilter.panel.control import Control
 from stbfilter.panel.jobs import video
-from stbfilter.panel.jobs.examples import Kind, example_picture
+from stbfilter.panel.jobs.examples import example_picture
 from stbfilter.panel.lanes import JobLane
 from stbfilter.panel.refusal import Refusal
-from stbfilter.storage.events import Event
 from stbfilter.storage.recordings import Recording
 
 MAX_CACHE_BYTES = 200_000_000
 SNAPSHOT_LIFE_S = 2
-_MAX_LOOK_BACK_S = 20
-_INTO_EVENT_S = 1.5  # past a fade-in, and still inside the shortest bumper
 
 
 class Thumbnails:
@@ -45,48 +43,37 @@ class Thumbnails:
     def stream(self, channel: str, seconds: float) -> bytes:
         if stream := self._control.recent_stream(channel, seconds):
             return stream
-        raise Refusal(409, f"'{channel}' has no picture now: its state says why")
+        raise Refusal(409, f"'{channel}' has no picture or sound now: its state says why")
 
-    async def of_example(self, path: Path, kind: Kind, view: Literal["whole", "analysed"]) -> bytes:
+    async def of_example(self, spec: ExampleSpec, analysed: bool, at_s: float | None) -> bytes:
         try:
-            status = await asyncio.wrap_future(self._example_thread.submit(path.stat))
+            status = await asyncio.wrap_future(self._example_thread.submit(spec.path.stat))
         except OSError as error:
             raise Refusal(404, f"the example cannot be read: {error.strerror}") from None
-        key = (path.name, status.st_size, status.st_mtime_ns, view)
-        return await self._cached(key, example_picture, path, kind, view == "analysed")
+        key = (spec, status.st_size, status.st_mtime_ns, analysed, at_s)
+        cache_dir = self._control.config.cache_dir
+        return await self.cached(key, example_picture, spec, cache_dir, analysed, at_s)
 
     async def of_recording(self, recording: Recording, at_s: float) -> bytes:
         at_s = round(min(at_s, recording.end - recording.start), 1)
         key = (recording.path, recording.start, at_s)
-        return await self._cached(key, video.thumbnail, Path(recording.path), at_s)
+        return await self.cached(key, video.thumbnail, Path(recording.path), at_s)
 
-    async def of_event(self, event: Event) -> bytes | None:
-        """From the look-back while it lasts, then from the recording. It outlives both."""
-        key = (event.id, event.channel, event.filter, event.start // 3600)  # ids can start again
-        into_s = min(_INTO_EVENT_S, (event.end - event.start) / 2)
-        picture = await asyncio.to_thread(self._cache.read, _name(key))
-        if not picture and time.time() - event.start < _MAX_LOOK_BACK_S:
-            async with self._lane.turn():
-                ago_s = max(0, time.time() - event.start - into_s)
-                if stream := self._control.recent_stream(event.channel, ago_s + 1):
-                    picture = await self._lane.run_now(video.look_back, stream, ago_s)
-            if picture:
-                await asyncio.to_thread(self._cache.write, _name(key), picture)
-        if picture or not event.recording:
+    async def kept(self, key: object) -> bytes | None:
+        return await asyncio.to_thread(self._cache.read, _name(key))
+
+    async def keep(self, key: object, picture: bytes) -> None:
+        await asyncio.to_thread(self._cache.write, _name(key), picture)
+
+    async def cached(self, key: object, job: Callable[..., bytes], *arguments: Any) -> bytes:
+        if picture := await self.kept(key):
             return picture
-        at_s = (event.recording_offset_s or 0) + into_s
-        return await self._cached(key, video.thumbnail, Path(event.recording), at_s)
-
-    async def _cached(self, key: object, job: Callable[..., bytes], *arguments: Any) -> bytes:
-        picture = await asyncio.to_thread(self._cache.read, _name(key))
-        if not picture:
-            async with self._lane.turn():
-                # A request ahead in the queue may have been for the same one.
-                picture = await asyncio.to_thread(self._cache.read, _name(key))
-                if not picture:
-                    picture = await self._lane.run_now(job, *arguments)
-                    await asyncio.to_thread(self._cache.write, _name(key), picture)
-        return picture
+        async with self._lane.turn():
+            # A request ahead in the queue may have been for the same one.
+            if not (picture := await self.kept(key)):
+                picture = await self._lane.run_now(job, *arguments)
+                await self.keep(key, picture)
+            return picture
 
 
 def _name(key: object) -> str:

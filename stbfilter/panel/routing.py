@@ -8,7 +8,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, TypeVar, get_type_hints
+from typing import Annotated, Any, TypeVar, get_origin, get_type_hints
 
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
@@ -19,10 +19,14 @@ from stbfilter.panel.services import PARTS, PanelParts
 Handler = Callable[..., Awaitable[Any]]
 AnyHandler = TypeVar("AnyHandler", bound=Handler)
 
+_MOST_FAULTS = 3
+
 RowId = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class Schema(BaseModel):
+    """The base of what the API takes and gives."""
+
     model_config = ConfigDict(
         extra="forbid",
         defer_build=True,
@@ -37,10 +41,14 @@ class Problem(Schema):
 
     error: str
     """The cause and, where there is one, the remedy."""
+    fields: dict[str, str] = Field(default_factory=dict)
+    """The fault of each field that is to blame, by a path such as `settings.radius`."""
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A method and a path, with the handler that answers them."""
+
     method: str
     path: str
     handler: Handler
@@ -72,7 +80,7 @@ class Endpoint:
         try:
             result = await self.handler(call, **await self._arguments(request))
         except ValidationError as error:
-            raise Refusal(422, _explain(error)) from None
+            return json_response(_problem(error), 422)
         if isinstance(result, BaseModel):
             return json_response(result, self.status)
         return web.Response(status=204) if result is None else result
@@ -83,7 +91,7 @@ class Endpoint:
             for name, adapter in self.path_parameters.items()
         }
         if model := self.hints.get("query"):
-            arguments["query"] = model.model_validate(dict(request.query))
+            arguments["query"] = model.model_validate(_parameters(request, model))
         if model := self.hints.get("body"):
             if request.content_type != "application/json":
                 raise Refusal(415, "send the body with Content-Type: application/json")
@@ -93,11 +101,15 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class Call:
+    """A request, with the parts that its handler may use."""
+
     request: web.Request
     services: PanelParts
 
 
 class Endpoints(list[Endpoint]):
+    """The endpoints of one part of the API."""
+
     def add(self, method: str, path: str, **options: Any) -> Callable[[AnyHandler], AnyHandler]:
         def register(handler: AnyHandler) -> AnyHandler:
             self.append(Endpoint(method, path, handler, **options))
@@ -112,11 +124,21 @@ def json_response(model: BaseModel, status: int = 200) -> web.Response:
     )
 
 
-def _explain(error: ValidationError) -> str:
-    """The first few faults on one line, each after the name of its field."""
-    lines = []
-    for fault in error.errors(include_input=False, include_url=False)[:3]:
-        field = ".".join(map(str, fault["loc"]))
-        message = fault["msg"].removeprefix("Value error, ")
-        lines.append(f"{field}: {message}" if field else message)
-    return "; ".join(lines)
+def _parameters(request: web.Request, model: type[BaseModel]) -> dict[str, str | list[str]]:
+    lists = {name for name, one in model.model_fields.items() if get_origin(one.annotation) is list}
+    parameters: dict[str, str | list[str]] = {}
+    for name in set(request.query):
+        values = request.query.getall(name)
+        if name not in lists and len(set(values)) > 1:
+            raise Refusal(422, f"'{name}' is given more than once; give one value", field=name)
+        parameters[name] = values if name in lists else values[0]
+    return parameters
+
+
+def _problem(error: ValidationError) -> Problem:
+    fields = {
+        ".".join(map(str, fault["loc"])): fault["msg"].removeprefix("Value error, ")
+        for fault in error.errors(include_input=False, include_url=False)[:_MOST_FAULTS]
+    }
+    lines = [f"{field}: {message}" if field else message for field, message in fields.items()]
+    return Problem(error="; ".join(lines), fields=fields)

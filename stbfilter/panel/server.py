@@ -21,11 +21,15 @@ from stbfilter.panel.api import (
     events,
     examples,
     filters,
+    gaps,
+    names,
+    playback,
     playlists,
     recordings,
     reports,
     session,
     system,
+    trials,
 )
 from stbfilter.panel.control import Control
 from stbfilter.panel.services import PARTS, PanelParts
@@ -37,11 +41,15 @@ ROUTES = [
     route
     for part in (
         channels,
+        gaps,
         playlists,
         examples,
         filters,
+        trials,
+        names,
         events,
         recordings,
+        playback,
         reports,
         system,
         session,
@@ -62,6 +70,8 @@ _log.addFilter(_is_our_fault)
 
 @dataclass(frozen=True)
 class Panel:
+    """A panel that is being served."""
+
     url: str
     """Ends with a slash."""
     credentials: Credentials
@@ -84,14 +94,15 @@ async def serve_panel(control: Control) -> AsyncIterator[Panel]:
         shutdown_timeout=1,
     )
     await runner.setup()
-    feed = asyncio.create_task(services.feed.run())
+    tasks = [asyncio.create_task(part.run()) for part in (services.feed, services.aired)]
     try:
         url = await _listen(runner, services.settings)
         await asyncio.to_thread(_set_first_password, services.credentials)
         _log.info("the panel is at %s", url)
         yield Panel(url, services.credentials)
     finally:
-        feed.cancel()
+        for task in tasks:
+            task.cancel()
         await runner.cleanup()
         services.database.close()
 

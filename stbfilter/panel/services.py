@@ -4,6 +4,7 @@ import asyncio
 
 from aiohttp import web
 
+from stbfilter.panel.aired import AiredPictures
 from stbfilter.panel.attempts import Attempts
 from stbfilter.panel.control import Control
 from stbfilter.panel.database import Database
@@ -18,6 +19,8 @@ MAX_UPLOADS_AT_ONCE = 3
 
 
 class PanelParts:
+    """The parts of one panel."""
+
     def __init__(self, control: Control) -> None:
         config = control.config
         self.control = control
@@ -28,7 +31,8 @@ class PanelParts:
         self.lanes = Lanes(control)
         self.pictures = Thumbnails(control, self.lanes.pictures)
         self.examples = ExampleStore(config.state_dir, config.cache_dir)
-        self.feed = Feed(control, self.database, self.pictures)
+        self.aired = AiredPictures(control, self.lanes.pictures, self.pictures)
+        self.feed = Feed(control, self.database, self.aired)
         self.usage = Usage()
         self.hashing = asyncio.Lock()
         self.uploading = asyncio.Semaphore(MAX_UPLOADS_AT_ONCE)

@@ -22,11 +22,15 @@ class Load(NamedTuple):
 
 
 class Disk(NamedTuple):
+    """The size of a file system, and its free space."""
+
     total_bytes: int
     free_bytes: int
 
 
 class Usage:
+    """Measures load and disk space without blocking the event loop."""
+
     def __init__(self) -> None:
         self.started_s = self._sampled_s = time.monotonic()
         self._cpu_s = {os.getpid(): time.process_time()}

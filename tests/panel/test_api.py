@@ -191,7 +191,7 @@ def test_what_the_config_file_lists_is_read_only(receiver):
 def test_a_bad_upload_is_refused_with_its_cause_and_leaves_nothing(receiver, folder):
     blank = footage.still(folder / "blank.png", footage.BLACK).read_bytes()
     reference = f"ffconcat version 1.0\nfile '{folder / 'ad.mp4'}'\n".encode()
-    for data, cause in [(blank, "is blank"), (b"", "not a picture or"), (reference, "not a")]:
+    for data, cause in [(blank, "is blank"), (b"", "not a picture"), (reference, "not a")]:
         response = receiver.post("api/examples", data=data)
         assert response.status_code == 422
         assert cause in response.json()["error"] and str(folder) not in response.text

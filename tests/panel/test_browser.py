@@ -1,174 +1,567 @@
-"""The pages, in Chromium, against the real daemon."""
+"""The pages, in each browser, against one real daemon behind a proxy with a path prefix."""
 
 import asyncio
 import csv
+import io
 import re
+import shutil
+import signal
+import subprocess
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import closing, contextmanager
+from datetime import datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 
-import aiohttp
+import numpy as np
 import pytest
-from aiohttp import web
-from playwright.sync_api import expect, sync_playwright
-from yarl import URL
+from PIL import Image
+from selenium.webdriver.common.keys import Keys
 
+from stbfilter.engine.airing import Difference
+from stbfilter.storage import definitions
+from stbfilter.storage.database import connect, transaction
+from stbfilter.storage.events import Event
+from stbfilter.storage.recordings import Recording
 from tests.support import footage
+from tests.support.browser import BROWSERS, DESKTOP, PHONE, Proxy, launch
 from tests.support.panel import ADVERT, OTHER, broadcasting, free_address, receiving
+from tests.support.receiver import wait_for
 
-PATIENCE_MS = 90_000
-CHANNEL = "News <img src=x>"
+LIVE = "News <img src=x>"
+LONG = "Spring sale of garden furniture, national, thirty seconds, version "
+LANES = [f"Lane {number:02}" for number in range(14)]
+PAST = datetime(2021, 3, 4, 12).timestamp()
+PAST_DAY = "from=2021-03-04&to=2021-03-04"
 VIDEO = "document.querySelector('video')"
+LOGGED = [f"logged {number}" for number in range(9)]
+CARD = 3
+"""The scene that follows the advert."""
 
-expect.set_options(timeout=PATIENCE_MS)
+_ids = count(1_000_000)  # far from those that the daemon gives
 
 
 @pytest.fixture(scope="module")
-def receiver(tmp_path_factory):
-    with receiving(tmp_path_factory.mktemp("receiver")) as running:
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("browser")
+
+
+@pytest.fixture(scope="module")
+def files(folder, program):
+    noise = "-v error -f lavfi -i anoisesrc=d=4:c=pink:seed=1,tremolo=f=3:d=0.9"
+    subprocess.run([program("ffmpeg"), *noise.split(), folder / "jingle.mp3"], check=True)
+    master = [(footage.BLACK, 2), (OTHER, 3), (footage.BLACK, 1)]
+    return {
+        "spot": footage.video(folder / "spot.mp4", [(ADVERT, 4)]),
+        "master": footage.video(folder / "master.mp4", master),
+        "jingle": folder / "jingle.mp3",
+        "card": footage.still(folder / "card.png", CARD, 1),
+        "one": footage.still(folder / "one.png", OTHER),
+        "two": footage.still(folder / "two.png", OTHER + 1),
+        "black": footage.still(folder / "black.png", footage.BLACK),
+        "tape": footage.video(folder / "tape.ts", [(OTHER, 7)], codec="mpeg2video", sound=True),
+    }
+
+
+@pytest.fixture(scope="module")
+def receiver(folder, files):
+    """One channel airs the advert and a card. Many others had events on a day in 2021."""
+    filters = [{"clip": files["spot"], "before": 2, "after": 0}]
+    filters += [{"name": name, "image": files["card"], "record": False} for name in LOGGED]
+    with broadcasting(folder) as address:
+        settings = {"channels": [{"name": LIVE, "url": address}], "filters": filters}
+        with receiving(folder, recordings={"max_age": "1 day"}, **settings) as running:
+            past = [(lane, "old", PAST + 3600 * hour) for lane in LANES for hour in (0, 3)]
+            store(running, *(Event(next(_ids), *each, each[2] + 5, 1.0) for each in past))
+            yield running
+
+
+@pytest.fixture(scope="module")
+def proxy(receiver):
+    with Proxy(receiver.url, "/tv/") as running:
         yield running
 
 
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
+@pytest.fixture(scope="module", params=BROWSERS)
+def browser(request, program, receiver, proxy):
+    with launch(request.param, program) as tab:
+        tab.resize(DESKTOP)
+        tab.load(f"{proxy.url}login#{receiver.credentials.new_login_code()}")
+        tab.expect(".connection", "Live")
+        assert tab.driver.current_url == proxy.url
+        yield tab
 
 
 @pytest.fixture
-def page(browser):
-    """`page.errors` collects what the console shows in red."""
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.set_default_timeout(PATIENCE_MS)
-        page.errors = []
-        page.on("pageerror", lambda error: page.errors.append(str(error)))
-        page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
-        yield page
+def tab(browser, receiver, proxy):
+    """Afterwards, what the test made in the panel is deleted."""
+    yield browser
+    proxy.faults.clear()
+    browser.go("system")
+    for kind in ("filters", "channels"):
+        for item in receiver.read(f"api/{kind}")["items"]:
+            if item["origin"] == "panel":
+                receiver.call("DELETE", f"api/{kind}/{item['name']}")
+    assert browser.run("return errors.splice(0)") == []
 
 
-def click(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).first.click()
+def store(receiver, *rows):
+    with closing(connect(receiver.state_dir)) as db, transaction(db):
+        for row in rows:
+            row.save(db)
 
 
-def wait_until(page, condition):
-    for _ in range(PATIENCE_MS // 100):
-        if page.evaluate(condition):
-            return
-        page.wait_for_timeout(100)
-    pytest.fail(f"never true: {condition}")
+def add_tape(receiver, files, channel, start, **fields):
+    """A recording of 7 s of the scene OTHER."""
+    key = next(_ids)
+    path = shutil.copy(files["tape"], files["tape"].with_name(f"{key}.ts"))
+    row = Recording(key, channel, str(path), start, start + 7, path.stat().st_size, **fields)
+    store(receiver, row)
+    return key
 
 
-def choose(page, button, files):
-    with page.expect_file_chooser() as chooser:
-        click(page, button)
-    chooser.value.set_files(files)
+def add_channel(receiver, name, **settings):
+    body = {"name": name, "url": free_address(), "enabled": False, **settings}
+    return receiver.call("POST", "api/channels", json=body)
 
 
-def test_from_logging_in_to_a_report_of_what_aired(receiver, page, tmp_path):
-    with broadcasting(tmp_path) as address:
-        page.goto(receiver.url)
-        page.get_by_label("Password").fill(receiver.passwords[0])
-        click(page, "Log in")
+def stored_channel(receiver, name):
+    with closing(connect(receiver.state_dir)) as db:
+        return next(one for one in definitions.stored_channels(db) if one.name == name)
 
-        click(page, "Add channel")
-        page.get_by_label("Name", exact=True).fill(CHANNEL)
-        page.get_by_label("Address").fill(address)
-        click(page, "Add")
-        expect(page.get_by_role("article").filter(has_text=CHANNEL)).to_contain_text("Watching")
-        expect(page.locator("article img.loaded")).to_be_visible()
 
-        click(page, "Filters", "link")
-        choose(page, "Upload", footage.video(tmp_path / "spot.mp4", [(ADVERT, 4)]))
-        expect(page.get_by_alt_text("As it is analysed")).to_contain_class("loaded")
-        page.get_by_label("Seconds before").fill("2")
-        page.get_by_label("Seconds after").fill("0")
-        click(page, "Save")
-        expect(page.get_by_role("article")).to_contain_text("spot")
+def exported(tab, receiver):
+    path = tab.find("a", "Export CSV").get_dom_attribute("href")
+    return list(csv.DictReader(io.StringIO(receiver.get(path).content.decode("utf-8-sig"))))
 
-        # The page's own timer is stopped, so only the live stream can bring the event.
-        page.evaluate("window.setInterval = () => 0; 0")
-        click(page, "Events", "link")
-        page.get_by_role("article").filter(has_text="Whole").get_by_role("button").last.click()
-        wait_until(page, f"{VIDEO}?.currentTime > 0.5 && {VIDEO}.webkitAudioDecodedByteCount > 0")
 
-    page.evaluate(f"{VIDEO}.currentTime = {VIDEO}.duration - 0.7")
-    wait_until(page, f"{VIDEO}.ended && {VIDEO}.videoWidth == {footage.SIZE[0]}")
-    click(page, "Close")
+def pictures(tab, selector):
+    """What the loaded images show, as the browser has them."""
+    script = """return [...document.querySelectorAll(arguments[0])].map((image) => {
+        const canvas = new OffscreenCanvas(32, 18).getContext("2d");
+        if (image.complete && image.naturalWidth) canvas.drawImage(image, 0, 0, 32, 18);
+        return [...canvas.getImageData(0, 0, 32, 18).data];
+    })"""
+    return [np.reshape(data, (18, 32, 4))[..., :3] for data in tab.run(script, selector)]
 
-    click(page, "Reports", "link")
-    expect(page.get_by_role("table")).to_contain_text("spot")
-    with page.expect_download() as download:
-        click(page, "Export CSV", "link")
-    with download.value.path().open(encoding="utf-8-sig") as file:
-        rows = [row for row in csv.DictReader(file) if row["filter"] == "spot"]
-    assert rows[0]["channel"] == CHANNEL
-    assert sum(int(row["whole"]) for row in rows) >= 1
 
-    click(page, "Recordings", "link")
-    expect(page.locator("article img.loaded").first).to_be_visible()
-    click(page, "System", "link")
-    expect(page.get_by_role("main")).to_contain_text("1 channel and 1 filter")
-    assert page.errors == []
+def shows(picture, seed, time_s=0):
+    wanted = Image.fromarray(footage.picture(seed, time_s)).resize((32, 18), Image.BILINEAR)
+    return np.abs(picture - np.asarray(wanted, int)).mean() < 12
+
+
+def answering(*statuses):
+    """A fault that gives these statuses in turn, and then lets requests pass."""
+    left = iter(statuses)
+
+    async def fault():
+        return next(left, None)
+
+    return fault
+
+
+def close(tab):
+    tab.click("Close")
+    tab.count("dialog", 0)
+
+
+def test_an_airing_appears_plays_and_is_reported_while_the_page_stays_open(tab, receiver):
+    tab.go("channels")
+    tab.expect("article", f"(Watching|Analysing).*{re.escape(LIVE)}")
+    tab.find("article img.loaded")
+
+    def whole():
+        return int(tab.expect(".tile", r"Whole airings\s+(\d+)")[1])
+
+    # The page's own timer is stopped, so only the live stream can bring the change.
+    tab.run("window.keptInterval = setInterval; window.setInterval = () => 0")
+    tab.go("reports?filter=SPOT&first_day=2021-03-04&last_day=2021-03-04")
+    tab.expect("main", "Nothing to report")
+    tab.go("reports?filter=spot")
+    tab.run("window.setInterval = keptInterval")
+    before = whole()
+    tab.wait(lambda: whole() > before)
+    tab.wait(lambda: sum(int(row["whole"]) for row in exported(tab, receiver)) == whole())
+    assert {row["channel"] for row in exported(tab, receiver)} == {LIVE}
+
+    tab.go("events?filter=spot")
+    tab.click("", "article:has(.badge.good) .cover")
+    tab.wait(f"{VIDEO}?.currentTime > 1.2 && {VIDEO}.videoWidth == {footage.SIZE[0]}")
+    tab.wait(f"{VIDEO}.webkitAudioDecodedByteCount > 0 || {VIDEO}.mozHasAudio")
+    close(tab)
+    tab.go("system")
+    tab.expect("main", "1 channel and 10 filters")
+
+
+def test_nine_logged_events_at_once_each_show_their_best_picture(tab, receiver):
+    def ended():
+        latest = {
+            e["filter"]: e
+            for e in receiver.read("api/events", filter=LOGGED)["items"][:18]
+            if not e["open"]
+        }
+        return len(latest) == len(LOGGED) and latest
+
+    for name, event in wait_for(ended).items():
+        assert event["recording"] is None
+        data = receiver.get(f"api/events/{event['id']}/picture").content
+        picture = Image.open(io.BytesIO(data)).resize((32, 18), Image.BILINEAR)
+        assert shows(np.asarray(picture, int), CARD, 1), name
+    tab.go("events?filter=logged 8")
+    tab.wait(lambda: any(shows(one, CARD, 1) for one in pictures(tab, ".aired img")))
+
+
+def test_a_hung_receiver_shows_as_offline_and_leaves_a_gap(tab, receiver):
+    tab.go("channels")
+    tab.expect("article", "Watching|Analysing")
+    receiver.process.send_signal(signal.SIGSTOP)
+    try:
+        stopped_s = time.monotonic()
+        tab.expect(".connection", "Offline")
+        assert time.monotonic() - stopped_s < 15
+        tab.expect("article", "Last seen: (Watching|Analysing)")
+        tab.expect(".alarms", "has not answered since")
+    finally:
+        receiver.process.send_signal(signal.SIGCONT)
+    tab.expect(".connection", "Live")
+    assert "Last seen" not in tab.text("main")
 
 
 @contextmanager
-def proxy(target, prefix):
-    """A reverse proxy that serves `target` under a path prefix."""
+def refusing_server():
+    """Answers with the status that the path names."""
 
-    async def forward(request):
-        url = URL(target + request.raw_path.removeprefix(prefix), encoded=True)
-        body = await request.read()
-        async with aiohttp.request(request.method, url, headers=request.headers, data=body) as got:
-            response = web.StreamResponse(status=got.status, headers=got.headers)
-            await response.prepare(request)
-            async for chunk in got.content.iter_any():
-                await response.write(chunk)
-        return response
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(int(self.path[1:]))
 
-    async def start():
-        await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        def log_message(self, *_):
+            pass
 
-    app = web.Application()
-    app.router.add_route("*", prefix + "{rest:.*}", forward)
-    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    asyncio.run_coroutine_threadsafe(start(), loop).result()
-    try:
-        yield f"http://127.0.0.1:{runner.addresses[0][1]}{prefix}"
-    finally:
-        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
-        loop.call_soon_threadsafe(loop.stop)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
-def test_a_link_a_playlist_and_many_files_under_a_path_prefix(receiver, page, tmp_path):
-    playlist = tmp_path / "list.m3u"
-    playlist.write_text("".join(f"#EXTINF:0,{name}\n{free_address()}\n" for name in ("One", "Two")))
-    stills = [
-        footage.still(tmp_path / f"{name}.png", seed)
-        for name, seed in [("first", OTHER), ("black", footage.BLACK), ("last", OTHER + 1)]
+def test_each_failure_of_a_channel_has_its_remedy_its_mark_and_its_listed_gap(tab, receiver):
+    with refusing_server() as url:
+        for status in (401, 404, 503):
+            add_channel(receiver, f"web{status}", url=f"{url}/{status}", enabled=True)
+        tab.go("channels?search=web")
+        tab.wait(lambda: len(set(tab.texts(".trouble small"))) == 3)
+        assert "until it works" not in tab.text("main")
+        tab.count(".strip > .gap:nth-child(48)", 3)
+        assert not tab.texts(".strip > .gap:nth-child(20)")
+
+        tab.click("Details of web404")
+        tab.expect("dialog", r"gaps? in the last 24 hours.*, for [\d.]+ s: no signal")
+        receiver.call("PATCH", "api/channels/web404", json={"enabled": False})
+        tab.expect("dialog .facts", "Disabled")
+
+
+def test_editing_a_channel_keeps_its_secrets_and_what_was_changed_elsewhere(tab, receiver):
+    tab.go("channels")
+    tab.click("Add channel")
+    tab.type("Name", "iptv")
+    tab.type("Address", "nonsense")
+    tab.click("Watch this channel", "input")
+    tab.click("Add")
+    tab.expect("dialog .notice", "^Address: not a stream address")
+    tab.type("Address", "http://me:hush@127.0.0.1:9/hush/a.ts?key=hush")
+    tab.click("Advanced")
+    tab.type("HTTP headers", "Cookie: hush")
+    tab.type("Language", "deu")
+    tab.click("Add")
+
+    tab.click("Details of iptv")
+    tab.click("Edit")
+    shown = tab.value("Address")
+    assert "hush" not in shown + tab.value("HTTP headers")
+    tab.type("Address", shown.replace(":9", ":7"))
+    receiver.call("PATCH", "api/channels/iptv", json={"program": 3})
+    tab.wait(lambda: tab.value("Programme number") == "3")
+    tab.type("HTTP headers", "Cookie: …\nUser-Agent: Box/1")
+    tab.click("Save")
+    tab.count("dialog", 0)
+
+    saved = stored_channel(receiver, "iptv")
+    assert saved.url == "http://me:hush@127.0.0.1:7/hush/a.ts?key=hush"
+    assert saved.headers == {"Cookie": "hush", "User-Agent": "Box/1"}
+    assert (saved.program, saved.language, saved.enabled) == (3, "deu", False)
+
+
+def test_an_import_searches_on_enter_and_names_what_it_leaves_out(tab, receiver, tmp_path):
+    good = [f"#EXTINF:0,{name}\n{free_address()}\n" for name in ("One", "Two")]
+    bad = [f"#EXTINF:0,Odd {number}\nodd://127.0.0.1/{number}\n" for number in range(310)]
+    (tmp_path / "list.m3u").write_text("".join(good + bad))
+    tab.go("channels")
+    tab.upload("Import M3U", tmp_path / "list.m3u")
+    tab.click("310 left out")
+    tab.expect("dialog details", "Odd 0 Line 6.*Odd 299 .*And 10 more")
+    tab.click("Two", "input")
+    tab.type("Search", "one", Keys.ENTER)
+    tab.wait(lambda: [text.strip() for text in tab.texts("dialog .tick")] == ["One"])
+    assert receiver.read("api/channels")["total"] == 1
+
+    tab.click("Add ticked channels")
+    tab.find("button", "Details of Two")
+    assert receiver.read("api/channels", search="One")["total"] == 0
+
+
+def test_deleting_a_channel_warns_of_its_filters_and_leaves_no_empty_page(tab, receiver, files):
+    channels = [{"name": f"c{n}", "url": free_address(), "enabled": False} for n in range(24)]
+    receiver.call("POST", "api/imports", json={"channels": channels})
+    receiver.add_filter("needy", files["one"], channels=["C 23"])
+    tab.go("channels?offset=24")
+    tab.click("Details of c23")
+    tab.click("Delete")
+    tab.expect("dialog", "1 filter will lose this channel: needy")
+    tab.click("Delete")
+    tab.count("article", 24)
+
+    tab.go("filters?search=needy")
+    tab.expect("article", "Channel missing.*It watches nothing. There is no channel called c23")
+
+
+def test_a_filters_dialog_follows_and_saves_only_what_changed(tab, receiver, files, proxy):
+    receiver.add_filter("edited", files["one"])
+    tab.go("filters?search=edited")
+    tab.click("Settings of edited")
+    tab.type("Seconds before", "9")
+    receiver.call("PATCH", "api/filters/edited", json={"sensitivity": "loose", "before_s": 1})
+    tab.wait(lambda: tab.value("Sensitivity") == "loose")
+    assert tab.value("Seconds before") == "9"
+
+    tab.click("Advanced")
+    tab.type("Radius", "-1")
+    tab.click("Advanced")
+    tab.click("Save")
+    tab.expect("dialog .notice", "^Radius: ")
+    tab.type("Radius", "0")  # it has been unfolded; only the daemon refuses this one
+    tab.click("Try on recordings")
+    tab.expect("dialog .notice", "Radius: Input should be greater than 0")
+    tab.type("Radius")
+
+    proxy.faults["GET api/filters/edited"] = answering(*[502] * 99)
+    receiver.call("PATCH", "api/filters/edited", json={"after_s": 60})
+    tab.expect("dialog .alarms", "502")
+    tab.type("Channels", LIVE.lower())
+    tab.click("Save")
+    tab.count("dialog", 0)
+    saved = receiver.read("api/filters/edited")
+    assert (saved["sensitivity"], saved["before_s"], saved["after_s"]) == ("loose", 9, 60)
+    assert saved["channels"] == [LIVE]
+
+
+def test_a_trial_uses_the_channels_on_screen_and_owns_up_to_failure(tab, receiver, files, proxy):
+    name = f"tape{next(_ids)}"
+    for channel in (name, f"other {name}"):
+        add_channel(receiver, channel)
+        add_tape(receiver, files, channel, time.time() - 60)
+    tab.go("filters")
+    tab.upload("Upload", files["one"])
+    tab.type("Channels", name, Keys.ENTER)
+    tab.click("Try on recordings")
+    tab.expect("dialog", "Found 1 airing in 1 recording of these channels")
+
+    proxy.faults["POST .*/trial"] = answering(503)
+    tab.click("Try on recordings")
+    tab.expect("dialog .notice", "Nothing was searched")
+    assert "Found" not in tab.text("dialog")
+
+
+def test_a_name_shows_its_new_example_and_an_example_can_be_replaced(tab, receiver, files):
+    def showing(selector, seed):
+        tab.wait(lambda: any(shows(picture, seed) for picture in pictures(tab, selector)[:1]))
+
+    receiver.add_filter("reused", files["one"])
+    tab.go("filters?search=reused")
+    showing("article img", OTHER)
+    receiver.call("DELETE", "api/filters/reused")
+    receiver.add_filter("reused", files["two"], after_s=7, radius=5)
+    showing("article img", OTHER + 1)
+
+    tab.click("Settings of reused")
+    tab.upload("Replace the example", files["one"])
+    tab.click("Replace")
+    showing("dialog img", OTHER)
+    tab.upload("Replace the example", files["jingle"])
+    tab.click("Replace")
+    tab.field("In point")
+    saved = receiver.read("api/filters/reused")
+    assert (saved["kind"], saved["after_s"], saved["radius"]) == ("sound", 7, None)
+    assert [file.suffix for file in (receiver.state_dir / "examples").iterdir()] == [".sound"]
+
+    tab.find("dialog img.loaded")
+    tab.click("Play")
+    tab.wait(f"{VIDEO}?.currentTime > 0.2")
+
+
+def test_a_master_shows_what_was_kept_and_takes_its_own_points(tab, receiver, files):
+    tab.go("filters?search=master")
+    tab.upload("Upload", files["master"])
+    tab.expect("dialog", "Kept: 2 s to 5 s of the file")
+    tab.wait(lambda: any(shows(picture, OTHER, 1.5) for picture in pictures(tab, "dialog img")))
+    tab.type("In point", "2.5")
+    tab.click("Count it even where another filter fits better", "input")
+    tab.click("Save")
+    tab.click("Settings of master")
+    tab.expect("dialog", "Kept: 2.5 s to 5 s")
+    assert receiver.read("api/filters/master")["independent"]
+
+
+def test_taking_from_a_channel_says_what_is_held_and_plays_it(tab):
+    tab.go("filters")
+    tab.click("From a channel")
+    tab.type("Channel", LIVE)
+    tab.pick("What to take", "clip")
+    tab.type("Length in seconds", "999")
+    tab.pick("What to take", "image")
+    tab.click("Take it")
+    tab.expect("dialog", "The picture\n|is blank")
+    close(tab)
+
+    tab.click("From a channel")
+    tab.type("Channel", LIVE)
+    tab.pick("What to take", "clip")
+    tab.type("Length in seconds", "120")
+    tab.click("Take it")
+    tab.expect("dialog", r"Only [\d.]+ s of the 2 min were taken")
+    tab.click("Play")
+    tab.wait(f"{VIDEO}?.currentTime > 0.2 && {VIDEO}.videoWidth > 0")
+
+
+def test_save_all_reports_an_escape_and_a_bad_file(tab, receiver, files, proxy):
+    posts = count()
+
+    async def hold_the_second():
+        await asyncio.sleep(60 * (next(posts) == 1))
+
+    proxy.faults["POST api/examples"] = hold_the_second
+    tab.go("filters")
+    tab.upload("Upload", files["one"], files["black"], files["two"])
+    tab.click("Save all")
+    tab.count(".upload", 2)
+    tab.press(Keys.ESCAPE)
+    tab.expect("dialog", "Stopped. Made 1 filter. Not saved: the 2 files in the list")
+
+    proxy.faults.clear()
+    tab.click("Save all")
+    tab.expect("dialog", "is blank.*Made 2 filters")
+    close(tab)
+    tab.click("two is on", "input")
+    wait_for(lambda: not receiver.read("api/filters/two")["enabled"])
+
+
+def test_the_timeline_the_list_the_export_and_the_controls_agree(tab, receiver):
+    tab.go(f"events?{PAST_DAY}")
+    tab.count("article", 28)
+    tab.expect(".timeline", "2021")
+    tab.click("Show every channel")
+    tab.count(".lane", 1 + len(LANES))
+
+    tab.find(".mark[tabindex='0']").send_keys(Keys.DOWN)
+    tab.press(Keys.DOWN, Keys.RIGHT, Keys.ENTER)
+    tab.count("article", 1)
+    assert tab.value("Channel") == LANES[1]
+    assert [(row["channel"], row["time"]) for row in exported(tab, receiver)] == [
+        (LANES[1], "15:00:00")
     ]
-    with proxy(receiver.url, "/tv/") as url:
-        page.goto(f"{url}login#{receiver.credentials.new_login_code()}")
-        expect(page.get_by_text("Live", exact=True)).to_be_visible()
-        assert page.url == url
-        assert [cookie["path"] for cookie in page.context.cookies()] == ["/tv"]
 
-        choose(page, "Import M3U", playlist)
-        page.get_by_role("checkbox", name="Two").check()
-        click(page, "Add ticked channels")
-        expect(page.get_by_role("article").filter(has_text="Two")).to_be_visible()
-        assert receiver.read("api/channels", search="One")["total"] == 0
+    tab.pick("From", "2021-03-03")
+    tab.count("article", 2)
+    assert len(exported(tab, receiver)) == 2
+    assert "Only" not in tab.text("main")
 
-        click(page, "Filters", "link")
-        choose(page, "Upload", stills)
-        click(page, "Save all")
-        expect(page.get_by_role("dialog")).to_contain_text(re.compile("is blank.*Made 2 filters"))
-        click(page, "Close")
-        with page.expect_response(lambda response: response.request.method == "PATCH"):
-            page.get_by_role("switch", name="last is on").uncheck()
-        assert not receiver.read("api/filters/last")["enabled"]
+    tab.type("Channel", "lane 1")
+    tab.expect("main .notice", "^Channel: there has never been .* did you mean 'Lane 10'")
+    assert not tab.texts("article") and "Export" not in tab.text("main")
+    tab.wait("document.querySelectorAll('datalist option').length == 4")
 
-        click(page, "Log out")
-        expect(page.get_by_label("Password")).to_be_visible()
+
+def test_playing_outlasts_a_failure_and_goes_on_into_the_next_file(tab, receiver, files, proxy):
+    channel, start = f"tape{next(_ids)}", time.time() - 100
+    first, second = (add_tape(receiver, files, channel, start + at_s) for at_s in (0, 7))
+    place = {"recording_id": first, "recording_offset_s": 6.5}
+    store(
+        receiver,
+        *(
+            Event(next(_ids), channel, f"e{n}", start + 6, start + 12, 1, **place)
+            for n in range(40)
+        ),
+    )
+    asked = threading.Event()
+
+    async def note():
+        asked.set()
+
+    proxy.faults = {f"{first}/playback/1": answering(502), f"{second}/playback/0": note}
+    tab.go(f"events?channel={channel}")
+    tab.click("", "article .cover")
+    tab.count(".jumps button", 40)
+    tab.wait(asked.is_set)
+    tab.wait(f"{VIDEO}.currentTime > 0.2 && {VIDEO}.currentTime < 5 && !{VIDEO}.paused")
+    tab.find(f"dialog a[href='api/recordings/{second}/download']")
+
+
+def test_unpinning_warns_when_a_limit_would_delete(tab, receiver, files):
+    channel = f"tape{next(_ids)}"
+    add_channel(receiver, channel)
+    key = add_tape(receiver, files, channel, time.time() - 3 * 86400, pinned=True)
+    tab.go(f"recordings?channel={channel}")
+    tab.click("Pin: keep past any limit")
+    tab.expect("dialog", "will be deleted within seconds")
+    tab.click("Keep it")
+    assert receiver.read(f"api/recordings/{key}")["pinned"]
+
+
+def test_an_airing_that_differs_is_shown_counted_and_readable_on_a_phone(tab, receiver, files):
+    channel, start = f"tape{next(_ids)}", time.time() - 30
+    aired = {"whole": True, "recording_offset_s": 1.0, "best_s": 0.0}
+    aired["recording_id"] = add_tape(receiver, files, channel, start - 1)
+    wrong = {"differs": ("picture",), "difference": Difference(2, 3, 0.5, 0.25, 0.75, 0.5)}
+    store(
+        receiver,
+        Event(next(_ids), channel, "spot", start, start + 4, 1, checked=True, **wrong, **aired),
+        Event(next(_ids), channel, f"{LONG}A", start, start + 4, 1, checked=False, **aired),
+        Event(next(_ids), channel, f"{LONG}B", start, start + 4, 1, resembles=("spot",), **aired),
+    )
+    tab.go(f"events?channel={channel}")
+    tab.expect("main", "Resembles spot.*Not checked")
+    tab.wait(lambda: sum(shows(one, OTHER, 1) for one in pictures(tab, ".aired img")) == 3)
+    tab.click("Differs in picture")
+    tab.wait(
+        lambda: list(map(shows, pictures(tab, ".marked img"), (ADVERT, OTHER), (3, 3))) == [1, 1]
+    )
+    image, mark = tab.find(".marked img").rect, tab.find(".marked i").rect
+    assert (mark["x"] - image["x"]) / image["width"] == pytest.approx(0.5, abs=0.01)
+    assert mark["height"] / image["height"] == pytest.approx(0.25, abs=0.01)
+
+    tab.resize(PHONE)
+    try:
+        for page, cells in (("reports", "td"), ("events", "article h2")):
+            tab.go(f"{page}?channel={channel}")
+            tab.expect("main", f"{LONG}B" if page == "events" else r"that differ\s+1\s.*version B")
+            assert tab.run(
+                "return [...document.querySelectorAll(arguments[0])].every((e) =>"
+                " e.getBoundingClientRect().right <= 390 && e.scrollWidth <= e.clientWidth)",
+                cells,
+            )
+    finally:
+        tab.resize(DESKTOP)
+
+
+def test_a_new_password_lifts_a_lock_out(tab, receiver):
+    tab.click("Log out")
+    tab.field("Password")
+    for _ in range(5):
+        receiver.post("session", json={"password": "wrong"})
+    tab.type("Password", "wrong", Keys.ENTER)
+    tab.expect("main", "Too many attempts")
+
+    receiver.credentials.set_password("a new password")
+    tab.type("Password", "a new password", Keys.ENTER)
+    tab.expect(".connection", "Live")
+    assert [cookie["path"] for cookie in tab.driver.get_cookies()] == ["/tv"]

@@ -47,12 +47,13 @@ class Client(requests.Session):
 
 @contextmanager
 def receiving(folder, panel=None, **settings):
-    """Yields a client, which also knows the `passwords` that were logged."""
+    """Yields a client, which also knows the `process`, and the `passwords` that were logged."""
     receiver = Receiver(folder, panel={"listen": "127.0.0.1:0", **(panel or {})}, **settings)
     (folder / "log").unlink(missing_ok=True)
     with receiver:
         url = wait_for(lambda: re.search(r"the panel is at (\S+)\n", receiver.log))[1]
         with Client(url, receiver.state_dir) as client:
+            client.process = receiver.process
             client.passwords = re.findall(r"password is (\S+)", receiver.log)
             yield client
 

@@ -18,7 +18,7 @@ from stbfilter.storage import definitions
 from stbfilter.storage.coverage import Run, Span
 from stbfilter.storage.database import connect, transaction
 from stbfilter.storage.events import Event
-from stbfilter.storage.filter_use import FilterUse
+from stbfilter.storage.filter_use import FilterUse, Scope
 from stbfilter.storage.recordings import Recording
 from tests.support import footage
 from tests.support.namespace import run_in_namespace
@@ -64,7 +64,7 @@ def populate(folder: Path) -> None:
                 Event(*row, recording_id=key).save(db)
                 Recording(key, channel, f"{folder}/{key}.ts", start - 5, start + 20, 10**7).save(db)
             Run(1, began, now, False).save(db)
-            FilterUse(began, {one.name: None for one in filters}).save(db)
+            FilterUse(began, {one.name: Scope() for one in filters}).save(db)
             keys = iter(range(2, 10**9))
             for channel in channels:
                 cuts = sorted(rng.uniform(began, now) for _ in range(OUTAGES_A_CHANNEL))

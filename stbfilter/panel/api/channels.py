@@ -1,16 +1,25 @@
 """Channels: their state, and adding, changing and removing those of the panel."""
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from aiohttp import web
 from pydantic import Field
 
-from stbfilter.config.channels import MAX_CHANNELS, ChannelConfig, Interface
+from stbfilter.config.channels import (
+    MAX_CHANNELS,
+    ChannelConfig,
+    Headers,
+    Interface,
+    Language,
+    Rendition,
+    Url,
+)
 from stbfilter.config.values import ProgramNumber
-from stbfilter.net.address import MAX_ADDRESS_CHARS, redact
+from stbfilter.net.address import MAX_ADDRESS_CHARS
+from stbfilter.panel import hidden
 from stbfilter.panel.api.common import (
     JPEG,
     KnownName,
@@ -20,47 +29,53 @@ from stbfilter.panel.api.common import (
     require_editable,
     utc,
 )
+from stbfilter.panel.api.gaps import MAX_HOURS, Slice, strips
 from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Call, Endpoints, Schema
 from stbfilter.status import WATCHED, ChannelStatus, Origin
 from stbfilter.storage import definitions
-from stbfilter.storage.coverage import Gap, unwatched
 
 routes = Endpoints()
 
-STRIP_SLICES = 48
 MAX_STRIPS = 100
 
 
-class NewChannel(ChannelConfig):
-    """`url` is a udp, rtp, igmp, http or https address, never a file."""
+class ChannelOptions(Schema):
+    """All that the API can set on a channel, beside its name and address: never a command."""
 
-    name: NewName
-    url: str = Field(max_length=MAX_ADDRESS_CHARS, examples=["udp://239.1.1.1:5000"], repr=False)
-
-
-class ChannelChanges(Schema):
-    """What is left out stays as it is."""
-
-    url: str = Field("", max_length=MAX_ADDRESS_CHARS)
     interface: Interface | None = None
     program: ProgramNumber | None = None
     enabled: bool = True
+    language: Language | None = None
+    """Of the sound to match, where there are several."""
+    rendition: Rendition | None = None
+    headers: Headers | None = Field(None, repr=False)
 
 
-class Slice(Schema):
-    start: datetime
-    watched: float
-    """The share of the slice, from 0 to 1."""
-    cause: str | None
-    """Of the longest gap in it."""
+class NewChannel(ChannelOptions):
+    """`url` is a network address, never a file."""
+
+    name: NewName
+    url: Url = Field(examples=["udp://239.1.1.1:5000"], repr=False)
+
+
+class ChannelChanges(ChannelOptions):
+    """What is left out stays as it is. So does a secret for which … stands."""
+
+    url: str = Field("", max_length=MAX_ADDRESS_CHARS, repr=False)
 
 
 class ShownChannel(Schema):
+    """A channel, with its present state."""
+
     name: str
     origin: Origin
     url: str
-    """Without any part that may be a secret."""
+    """With … for each part that may be a secret."""
+    headers: dict[str, str]
+    """With … for each value."""
+    language: str | None
+    rendition: str | None
     interface: str | None
     program: int | None
     enabled: bool
@@ -74,6 +89,8 @@ class ShownChannel(Schema):
     service: str | None
     programme_title: str | None
     has_picture: bool
+    """Whether there is a snapshot. That of radio shows its sound."""
+    radio: bool
     recording: bool
     bit_rate_bps: float
     errors: dict[str, int]
@@ -82,14 +99,18 @@ class ShownChannel(Schema):
 
 
 class ChannelQuery(NameSearch):
+    """Which channels to list."""
+
     limit: int = Field(MAX_CHANNELS, ge=1, le=MAX_CHANNELS)
     troubled: bool = False
     """Only those that should be watched and are not."""
-    strip_hours: float = Field(0, ge=0, le=24 * 31)
+    strip_hours: float = Field(0, ge=0, le=MAX_HOURS)
     """Gives each of the first 100 channels a `strip`."""
 
 
 class ChannelPage(Schema):
+    """Some of the channels that fit."""
+
     items: list[ShownChannel]
     total: int
     """How many fit the query."""
@@ -98,6 +119,8 @@ class ChannelPage(Schema):
 
 
 class Import(Schema):
+    """Channels to add together."""
+
     channels: list[NewChannel] = Field(min_length=1, max_length=MAX_CHANNELS)
 
 
@@ -113,12 +136,10 @@ async def list_channels(call: Call, query: ChannelQuery) -> ChannelPage:
     ]
     items = [_channel(status) for status in fitting[query.offset :][: query.limit]]
     if query.strip_hours:
-        until = time.time()
-        since = until - max(60, query.strip_hours * 3600)
         names = [item.name for item in items[:MAX_STRIPS]]
-        gaps = await call.services.database.run(unwatched, names, since, until)
-        for item in items[:MAX_STRIPS]:
-            item.strip = _strip(gaps[item.name], since, until)
+        drawn = await call.services.database.run(strips, names, query.strip_hours)
+        for item, strip in zip(items, drawn, strict=False):
+            item.strip = strip
     states = Counter(status.state for status in statuses)
     return ChannelPage(items=items, total=len(fitting), states=dict(states.most_common()))
 
@@ -142,8 +163,7 @@ async def change_channel(call: Call, name: KnownName, body: ChannelChanges) -> S
     async with call.services.editing:
         status = find_channel(call, name)
         require_editable(status.origin, name)
-        settings = status.config.model_dump() | body.model_dump(exclude_unset=True)
-        await _put(call, [ChannelConfig.model_validate(settings)])
+        await _put(call, [_config(body.model_dump(exclude_unset=True), status.config)])
         return _channel(find_channel(call, name))
 
 
@@ -181,11 +201,20 @@ async def _add(call: Call, channels: Sequence[NewChannel]) -> None:
         names = {status.config.name for status in call.services.control.channels()}
         for channel in channels:
             if channel.name in names:
-                raise Refusal(409, f"a channel is called '{channel.name}' already: rename this one")
+                message = f"a channel is called '{channel.name}' already: rename this one"
+                raise Refusal(409, message, field="name")
             names.add(channel.name)
         if len(names) > MAX_CHANNELS:
             raise Refusal(409, f"a receiver takes at most {MAX_CHANNELS:,} channels")
-        await _put(call, [ChannelConfig.model_construct(**dict(one)) for one in channels])
+        await _put(call, [_config(dict(one), None) for one in channels])
+
+
+def _config(given: dict[str, Any], old: ChannelConfig | None) -> ChannelConfig:
+    settings: dict[str, Any] = {**dict(old), "headers": hidden.shown_headers(old)} if old else {}
+    settings |= given
+    url = hidden.whole_address(settings["url"], old)
+    headers = hidden.whole_headers(settings["headers"], url, old)
+    return ChannelConfig.model_validate(settings | {"url": url, "headers": headers})
 
 
 async def _put(call: Call, channels: Sequence[ChannelConfig]) -> None:
@@ -196,7 +225,11 @@ async def _put(call: Call, channels: Sequence[ChannelConfig]) -> None:
 def _channel(status: ChannelStatus) -> ShownChannel:
     return ShownChannel(
         name=status.config.name,
-        url=redact(status.config.url),
+        url=hidden.shown_address(status.config),
+        headers=hidden.shown_headers(status.config),
+        language=status.config.language,
+        rendition=status.config.rendition,
+        radio=status.radio,
         interface=status.config.interface,
         program=status.config.program,
         enabled=status.config.enabled,
@@ -213,20 +246,3 @@ def _channel(status: ChannelStatus) -> ShownChannel:
         bit_rate_bps=round(status.bit_rate_bps),
         errors=dict(status.errors or {}),
     )
-
-
-def _strip(gaps: list[Gap], since: float, until: float) -> list[Slice]:
-    width_s = (until - since) / STRIP_SLICES
-    lost: list[list[tuple[float, str]]] = [[] for _ in range(STRIP_SLICES)]
-    for start, end, cause in gaps:
-        first, last = (start - since) / width_s, (end - since) / width_s
-        for index in range(int(first), min(int(last) + 1, STRIP_SLICES)):
-            lost[index].append((min(last, index + 1) - max(first, index), cause))
-    return [
-        Slice(
-            start=utc(since + index * width_s),
-            watched=max(0, round(1 - sum(share for share, _ in parts), 4)),
-            cause=max(parts)[1] if parts else None,
-        )
-        for index, parts in enumerate(lost)
-    ]

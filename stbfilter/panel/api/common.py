@@ -30,6 +30,8 @@ KnownName = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
 
 class NameSearch(Schema):
+    """A page of the items whose names fit."""
+
     search: str = Field("", max_length=MAX_NAME_LENGTH)
     """Part of a name, in any case."""
     offset: int = Field(0, ge=0, le=1_000_000)

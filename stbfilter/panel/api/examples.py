@@ -1,17 +1,19 @@
-"""Examples: the pictures and clips from which filters are made."""
+"""Examples: the pictures, clips and sounds from which filters are made."""
 
 import asyncio
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from aiohttp import web
 from pydantic import Field
 
+from stbfilter.media.kinds import ExampleSpec, Kind
 from stbfilter.panel.api.channels import find_channel
 from stbfilter.panel.api.common import BYTES, JPEG, KnownName, jpeg, remove
+from stbfilter.panel.api.names import resolve
 from stbfilter.panel.api.recordings import find_recording
 from stbfilter.panel.example_store import MAX_UPLOAD_BYTES
 from stbfilter.panel.jobs import examples as jobs
@@ -23,38 +25,58 @@ routes = Endpoints()
 MAX_TAKEN_S = 120
 _STALL_S = 60
 
-ExampleId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}\.(image|clip)$")]
+ExampleId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}\.(image|clip|sound)$")]
 
 
 class ShownExample(Schema):
+    """An example that waits to become a filter."""
+
     id: ExampleId
     """Give this to `POST /api/filters`."""
-    kind: jobs.Kind
+    kind: Kind
     duration_s: float | None
+    """Of the part that is kept."""
+    kept_s: tuple[float, float] | None
+    """Where that part begins and ends in the file."""
+    has_sound: bool
+    taken_s: float | None = None
+    """How much could be taken from the channel or recording, which may be less than was asked."""
 
 
 class Taking(Schema):
+    """What to take as an example."""
+
     length_s: float | None = Field(None, ge=1, le=MAX_TAKEN_S)
-    """Takes a clip. Without it, a picture is taken."""
+    """Takes a clip, or from radio a sound. Without it, a picture is taken."""
 
 
 class FromChannel(Taking):
+    """Takes what a channel has just aired."""
+
     channel: KnownName
 
 
 class FromRecording(Taking):
+    """Takes from a place in a recording."""
+
     recording: RowId
     start_s: float = Field(ge=0, le=1e7)
 
 
-class View(Schema):
+class ExampleView(Schema):
+    """Which picture of an example."""
+
     view: Literal["whole", "analysed"] = "whole"
     """`analysed` is without its bars and at the size at which it is described."""
+    at_s: float | None = Field(None, ge=0, le=1e5)
+    """The moment of a clip to show, in seconds from the start of its file."""
+    version: str = Field("", max_length=50)
+    """Ignored. A page changes it to make the browser ask again."""
 
 
 @routes.add("POST", "/api/examples", status=201, consumes=BYTES)
 async def upload_example(call: Call) -> ShownExample:
-    """Upload a picture or a clip, as the whole body."""
+    """Upload a picture, a clip or a sound, as the whole body."""
     _check_size(call.request.content_length or 0)
     async with call.services.uploading, _draft(call) as draft:
         await _receive(call, draft)
@@ -67,32 +89,41 @@ async def take_from_channel(call: Call, body: FromChannel) -> ShownExample:
 
     A clip is no longer than the channel's look-back.
     """
-    find_channel(call, body.channel)
+    name, *_ = await resolve(call, "channel", [body.channel])
+    languages = find_channel(call, name).config.languages
     async with call.services.uploading, _draft(call) as draft:
-        stream = call.services.pictures.stream(body.channel, (body.length_s or 0) + 0.5)
-        await call.services.lanes.examples.run(jobs.take_from_stream, stream, body.length_s, draft)
-        return await _admit(call, draft)
+        stream = call.services.pictures.stream(name, (body.length_s or 0) + 0.5)
+        lane = call.services.lanes.examples
+        taken_s = await lane.run(jobs.take_from_stream, stream, languages, body.length_s, draft)
+        return await _admit(call, draft, taken_s)
 
 
 @routes.add("POST", "/api/examples/from-recording", status=201)
 async def take_from_recording(call: Call, body: FromRecording) -> ShownExample:
     """Take a picture or a clip from a recording."""
-    path = Path((await find_recording(call, body.recording)).path)
+    recording = await find_recording(call, body.recording)
+    channels = {status.config.name: status.config for status in call.services.control.channels()}
+    languages = channels[recording.channel].languages if recording.channel in channels else ()
     async with _draft(call) as draft:
-        lane = call.services.lanes.examples
-        await lane.run(jobs.take_from_recording, path, body.start_s, body.length_s, draft)
-        return await _admit(call, draft)
+        order = (Path(recording.path), languages, body.start_s, body.length_s, draft)
+        taken_s = await call.services.lanes.examples.run(jobs.take_from_recording, *order)
+        return await _admit(call, draft, taken_s)
 
 
 @routes.add("GET", "/api/examples/{id}/picture", produces=JPEG)
-async def get_example_picture(call: Call, id: ExampleId, query: View) -> web.Response:
+async def get_example_picture(call: Call, id: ExampleId, query: ExampleView) -> web.Response:
     """Get a picture of an example."""
     path = await asyncio.to_thread(call.services.examples.find, id)
-    return jpeg(call, await call.services.pictures.of_example(path, kind_of(id), query.view))
+    return await example_jpeg(call, ExampleSpec(kind_of(id), path), query)
 
 
-def kind_of(example_id: str) -> jobs.Kind:
-    return "clip" if example_id.endswith(".clip") else "image"
+async def example_jpeg(call: Call, spec: ExampleSpec, query: ExampleView) -> web.Response:
+    pictures = call.services.pictures
+    return jpeg(call, await pictures.of_example(spec, query.view == "analysed", query.at_s))
+
+
+def kind_of(example_id: str) -> Kind:
+    return cast(Kind, example_id.rpartition(".")[2])
 
 
 @asynccontextmanager
@@ -133,9 +164,9 @@ def _check_size(size_bytes: int) -> None:
         )
 
 
-async def _admit(call: Call, draft: Path) -> ShownExample:
+async def _admit(call: Call, draft: Path, taken_s: float | None = None) -> ShownExample:
     services = call.services
     cache_dir = services.control.config.cache_dir
     example = await services.lanes.examples.run(jobs.admit_example, draft, cache_dir)
     await asyncio.to_thread(services.examples.waiting.keep, draft, example.id)
-    return ShownExample(**example._asdict())
+    return ShownExample(**example._asdict(), taken_s=taken_s)

@@ -1,47 +1,63 @@
-"""Filters: listing all, and making, changing and trying those of the panel."""
+"""Filters: listing all, and making and changing those of the panel."""
 
 import asyncio
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 from aiohttp import web
 from pydantic import Field, model_validator
 
 from stbfilter.config.filters import MAX_FILTERS, FilterConfig, FilterSettings
 from stbfilter.filtering.measure import Match, Sensitivity, preset
-from stbfilter.panel.api.common import (
-    JPEG,
-    KnownName,
-    NameSearch,
-    NewName,
-    jpeg,
-    require_editable,
-    utc,
-)
-from stbfilter.panel.api.examples import ExampleId, View, kind_of
-from stbfilter.panel.api.recordings import find_recording
-from stbfilter.panel.jobs.examples import Kind
-from stbfilter.panel.jobs.trial import run_trial
+from stbfilter.media.kinds import Kind
+from stbfilter.panel.api.common import JPEG, KnownName, NameSearch, NewName, require_editable, utc
+from stbfilter.panel.api.examples import ExampleId, ExampleView, example_jpeg, kind_of
+from stbfilter.panel.api.names import present_names, resolve
 from stbfilter.panel.refusal import Refusal
-from stbfilter.panel.routing import Call, Endpoints, RowId, Schema
+from stbfilter.panel.routing import Call, Endpoints, Schema
 from stbfilter.status import FilterStatus, Origin
 from stbfilter.storage import definitions
 from stbfilter.storage.activity import filter_activity
 
 routes = Endpoints()
 
+_OF_A_FILE = {"in_s", "out_s"}
+_OF_A_KIND = {"match", "weights", "radius", "descriptor"}
+
 
 class NewFilter(FilterSettings):
+    """A filter to make from an example."""
+
     name: NewName
     example: ExampleId
 
 
+class FilterChanges(FilterSettings):
+    """What is left out stays as it is."""
+
+    example: ExampleId | None = None
+    """Replaces the example. Settings that belong to the old file or its kind are dropped."""
+
+    @model_validator(mode="after")
+    def _weights_are_usable(self) -> Self:
+        """They are checked once they are merged with the rest."""
+        return self
+
+
 class ShownFilter(FilterSettings):
+    """A filter, with its state and its activity."""
+
     name: str
     origin: Origin
     kind: Kind
     duration_s: float | None
+    kept_s: tuple[float, float] | None
+    """The part of the example's file that is matched."""
+    has_sound: bool
+    missing_channels: list[str]
+    """Those of its `channels` that do not exist."""
     error: str | None
     """Why the filter is not working."""
     events: int
@@ -49,48 +65,34 @@ class ShownFilter(FilterSettings):
 
 
 class FilterQuery(NameSearch):
+    """Which filters to list."""
+
     limit: int = Field(100, ge=1, le=1000)
+    channel: list[KnownName] = Field(default_factory=list)
+    """Only filters that name one of these channels."""
 
 
 class FilterPage(Schema):
+    """Some of the filters that fit."""
+
     items: list[ShownFilter]
     total: int
     """How many fit the query."""
 
 
 class Preset(Schema):
+    """What a choice of match and sensitivity stands for."""
+
     weights: dict[str, float]
     radius: float
 
 
 class Presets(Schema):
+    """What a filter's settings mean when they are left alone."""
+
     defaults: FilterSettings
     presets: dict[str, dict[str, Preset]]
     """By `match`, then by `sensitivity`."""
-
-
-class Trial(Schema):
-    """Names either an example or an existing filter, whose example is then used."""
-
-    example: ExampleId | None = None
-    filter: KnownName | None = None
-    settings: FilterSettings = Field(default_factory=FilterSettings)
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if (self.example is None) == (self.filter is None):
-            raise ValueError("give either 'example' or 'filter'")
-        return self
-
-
-class TrialMatch(Schema):
-    start_s: float
-    end_s: float
-    score: float
-
-
-class TrialResult(Schema):
-    matches: list[TrialMatch]
 
 
 @routes.add("GET", "/api/filters")
@@ -98,6 +100,8 @@ async def list_filters(call: Call, query: FilterQuery) -> FilterPage:
     """List filters: the panel's, newest first, and then those of the config file."""
     text = query.search.casefold()
     fitting = [s for name, s in call.services.control.filters().items() if text in name.casefold()]
+    if channels := set(await resolve(call, "channel", query.channel)):
+        fitting = [s for s in fitting if channels.intersection(s.config.channels or ())]
     ordered = [status for status in reversed(fitting) if status.origin == "panel"]
     ordered += [status for status in fitting if status.origin == "config"]
     items = await _filters(call, ordered[query.offset :][: query.limit])
@@ -110,31 +114,37 @@ async def add_filter(call: Call, body: NewFilter) -> ShownFilter:
     services = call.services
     async with services.editing:
         if body.name in services.control.filters():
-            raise Refusal(409, f"a filter is called '{body.name}' already: rename this one")
+            message = f"a filter is called '{body.name}' already: rename this one"
+            raise Refusal(409, message, field="name")
         if len(services.control.filters()) >= MAX_FILTERS:
             raise Refusal(409, f"a receiver takes at most {MAX_FILTERS:,} filters")
-        kind = kind_of(body.example)
-        config = _config(body.name, kind, Path(body.example), body)
-        _check_channels(call, body)
-        path = await asyncio.to_thread(services.examples.keep, body.example)
-        return await _put(call, config.model_copy(update={kind: path}))
+        settings = _settings(body) | {"channels": await _channels(call, body.channels)}
+        return await _put(call, await _with_example(call, body.name, body.example, settings))
 
 
 @routes.add("GET", "/api/filters/{name}")
 async def get_filter(call: Call, name: KnownName) -> ShownFilter:
     """Get one filter."""
-    return (await _filters(call, [_find(call, name)]))[0]
+    return (await _filters(call, [find_filter(call, name)]))[0]
 
 
 @routes.add("PATCH", "/api/filters/{name}")
-async def change_filter(call: Call, name: KnownName, body: FilterSettings) -> ShownFilter:
+async def change_filter(call: Call, name: KnownName, body: FilterChanges) -> ShownFilter:
     """Change one of the panel's filters. What is left out stays as it is."""
     async with call.services.editing:
-        status = _find(call, name)
+        status = find_filter(call, name)
         require_editable(status.origin, name)
-        _check_channels(call, body, allowed=status.config.channels or ())
-        settings = dict(status.config) | body.model_dump(exclude_unset=True)
-        return await _put(call, FilterConfig.model_validate(settings))
+        old, changes = status.config, body.model_dump(exclude_unset=True, exclude={"example"})
+        if body.channels:
+            changes["channels"] = await _channels(call, body.channels, old.channels or ())
+        if not body.example:
+            settings = _settings(old) | changes
+            return await _put(call, filter_config(name, old.kind, old.example, settings))
+        dropped = _OF_A_FILE if kind_of(body.example) == old.kind else _OF_A_FILE | _OF_A_KIND
+        settings = {key: value for key, value in _settings(old).items() if key not in dropped}
+        shown = await _put(call, await _with_example(call, name, body.example, settings | changes))
+        await _discard_if_unused(call, old.example)
+        return shown
 
 
 @routes.add("DELETE", "/api/filters/{name}")
@@ -142,20 +152,17 @@ async def delete_filter(call: Call, name: KnownName) -> None:
     """Remove one of the panel's filters. Its events and recordings stay."""
     services = call.services
     async with services.editing:
-        status = _find(call, name)
+        status = find_filter(call, name)
         require_editable(status.origin, name)
         await services.database.run(definitions.delete_filter, name)
         await services.control.remove_filter(name)
-        example = status.config.example
-        if all(s.config.example.name != example.name for s in services.control.filters().values()):
-            await asyncio.to_thread(services.examples.discard, example)
+        await _discard_if_unused(call, status.config.example)
 
 
 @routes.add("GET", "/api/filter-pictures/{name}", produces=JPEG)
-async def get_filter_picture(call: Call, name: KnownName, query: View) -> web.Response:
+async def get_filter_picture(call: Call, name: KnownName, query: ExampleView) -> web.Response:
     """Get a picture of a filter's example."""
-    config, pictures = _find(call, name).config, call.services.pictures
-    return jpeg(call, await pictures.of_example(config.example, config.kind, query.view))
+    return await example_jpeg(call, find_filter(call, name).config.spec, query)
 
 
 @routes.add("GET", "/api/presets")
@@ -168,25 +175,7 @@ async def get_presets(_call: Call) -> Presets:
     return Presets(defaults=FilterSettings(), presets=presets)
 
 
-@routes.add("POST", "/api/recordings/{id}/trial")
-async def try_filter(call: Call, id: RowId, body: Trial) -> TrialResult:
-    """Search a recording with a filter that need not be saved. No event is made."""
-    services, recording = call.services, await find_recording(call, id)
-    if body.example:
-        kind = kind_of(body.example)
-        path = await asyncio.to_thread(services.examples.find, body.example)
-    else:
-        saved = _find(call, body.filter or "").config
-        kind, path = saved.kind, saved.example
-    config = _config("trial", kind, path, body.settings).model_copy(update={"channels": None})
-    cache_dir = services.control.config.cache_dir
-    found = await services.lanes.trials.run(run_trial, config, Path(recording.path), cache_dir)
-    return TrialResult(
-        matches=[TrialMatch(start_s=s.start_s, end_s=s.end_s, score=s.score) for s in found]
-    )
-
-
-def _find(call: Call, name: str) -> FilterStatus:
+def find_filter(call: Call, name: str) -> FilterStatus:
     if status := call.services.control.filters().get(name):
         return status
     raise Refusal(404, f"there is no filter called '{name}'")
@@ -196,16 +185,39 @@ def _settings(source: FilterSettings) -> dict[str, object]:
     return {name: getattr(source, name) for name in FilterSettings.model_fields}
 
 
-def _config(name: str, kind: Kind, example: Path, settings: FilterSettings) -> FilterConfig:
-    return FilterConfig.model_validate({"name": name, kind: example, **_settings(settings)})
+def filter_config(
+    name: str, kind: Kind, example: Path, settings: Mapping[str, Any]
+) -> FilterConfig:
+    return FilterConfig.model_validate({"name": name, kind: example, **settings})
 
 
-def _check_channels(call: Call, settings: FilterSettings, allowed: tuple[str, ...] = ()) -> None:
-    """A mistyped name would make a filter that never matches."""
-    known = {status.config.name for status in call.services.control.channels()}
-    for name in settings.channels or ():
-        if name not in known and name not in allowed:
-            raise Refusal(422, f"there is no channel called '{name}': add it first")
+async def _with_example(
+    call: Call, name: str, example: str, settings: Mapping[str, Any]
+) -> FilterConfig:
+    """The example is kept only once the settings have passed."""
+    kind = kind_of(example)
+    config = filter_config(name, kind, Path(example), settings)
+    path = await asyncio.to_thread(call.services.examples.keep, example)
+    return config.model_copy(update={kind: path})
+
+
+async def _discard_if_unused(call: Call, example: Path) -> None:
+    if all(s.config.example.name != example.name for s in call.services.control.filters().values()):
+        await asyncio.to_thread(call.services.examples.discard, example)
+
+
+async def _channels(
+    call: Call, typed: Collection[str] | None, named_before: Collection[str] = ()
+) -> tuple[str, ...] | None:
+    """A channel that does not exist would make a filter that never matches."""
+    present, names = present_names(call, "channel").union(named_before), []
+    for text in typed or ():
+        meant = [text] if text in present else await resolve(call, "channel", [text], "channels")
+        if present.isdisjoint(meant):
+            message = f"there is no channel called '{text}' any more: add it first"
+            raise Refusal(422, message, field="channels")
+        names += [name for name in meant if name in present]
+    return tuple(dict.fromkeys(names)) or None
 
 
 async def _put(call: Call, config: FilterConfig) -> ShownFilter:
@@ -217,6 +229,7 @@ async def _put(call: Call, config: FilterConfig) -> ShownFilter:
 async def _filters(call: Call, statuses: list[FilterStatus]) -> list[ShownFilter]:
     names = [status.config.name for status in statuses]
     activity = await call.services.database.run(filter_activity, names)
+    channels = present_names(call, "channel")
     return [
         ShownFilter.model_validate(
             _settings(status.config)
@@ -225,6 +238,9 @@ async def _filters(call: Call, statuses: list[FilterStatus]) -> list[ShownFilter
                 "origin": status.origin,
                 "kind": status.config.kind,
                 "duration_s": status.duration_s,
+                "kept_s": status.kept_s,
+                "has_sound": status.has_sound,
+                "missing_channels": [c for c in status.config.channels or () if c not in channels],
                 "error": status.error,
                 "events": events,
                 "last_seen": last_start and utc(last_start),

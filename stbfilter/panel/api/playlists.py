@@ -15,13 +15,18 @@ routes = Endpoints()
 
 
 class PlaylistQuery(Schema):
+    """How to read a playlist's bytes."""
+
     encoding: str = Field("utf-8", pattern=r"^[A-Za-z0-9_-]{1,30}$")
 
 
 class PlaylistEntry(Schema):
+    """A channel that a playlist offers."""
+
     name: str
     """Differs from the name of every channel, unless the entry is `present`."""
     url: str
+    """Whole. Headers that the playlist gives follow a bar, as Kodi writes them."""
     group: str
     program: int | None
     present: bool
@@ -29,11 +34,16 @@ class PlaylistEntry(Schema):
 
 
 class SkippedLine(Schema):
+    """An entry that cannot be used, and why."""
+
     line: int
+    name: str
     reason: str
 
 
 class ShownPlaylist(Schema):
+    """What a playlist holds."""
+
     entries: list[PlaylistEntry]
     skipped: list[SkippedLine]
 
@@ -54,11 +64,15 @@ def _listed(data: bytes, encoding: str, channels: Sequence[ChannelConfig]) -> by
     for channel in channels:
         names.take(channel.name)
     entries = []
-    for name, url, group, program in playlist.entries:
-        present, name = (url, program) in streams, tidy_name(name).lstrip(".") or "channel"
+    for entry in playlist.entries:
+        url, group, program = entry.url, entry.group, entry.program
+        present, name = (url, program) in streams, tidy_name(entry.name).lstrip(".") or "channel"
         name = name if present else names.take(name)
         entries.append(
             PlaylistEntry(name=name, url=url, group=group, program=program, present=present)
         )
-    skipped = [SkippedLine(**line._asdict()) for line in playlist.skipped]
+    skipped = [
+        SkippedLine(line=s.line, name=getattr(s, "name", ""), reason=s.reason)
+        for s in playlist.skipped
+    ]
     return ShownPlaylist(entries=entries, skipped=skipped).model_dump_json().encode()

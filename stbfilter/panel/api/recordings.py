@@ -1,16 +1,19 @@
-"""Recordings: listing, playing, downloading, pinning and deleting."""
+"""Recordings: listing, downloading, pinning and deleting."""
 
 import asyncio
 import sqlite3
+import time
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 from aiohttp import web
 from pydantic import Field
 
+from stbfilter.config.receiver import RecordingsConfig
 from stbfilter.errors import StbfilterError
 from stbfilter.panel.api.common import JPEG, KnownName, attachment, jpeg, utc
-from stbfilter.panel.jobs import video
+from stbfilter.panel.api.names import resolve
 from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Call, Endpoints, RowId, Schema
 from stbfilter.status import Change
@@ -20,8 +23,13 @@ from stbfilter.storage.events import Selection, all_events
 
 routes = Endpoints()
 
+_MAX_SEAM_S = 2
+"""A file that starts no later than this after another ends continues it."""
+
 
 class ShownRecording(Schema):
+    """One file of recorded broadcast."""
+
     id: int
     channel: str
     filters: list[str]
@@ -33,10 +41,20 @@ class ShownRecording(Schema):
     open: bool
     """Still being written."""
     pinned: bool
+    limit: Literal["max_age", "max_size"] | None
+    """The limit under which it may be deleted at any moment, unless it is pinned."""
+    follows: int | None
+    """The recording that this one continues, after a split, an outage or a restart."""
+    gap_s: float | None
+    """How much is missing between the two."""
+    continued_by: int | None
+    """The recording that carries on where this one ends."""
 
 
 class RecordingQuery(Schema):
-    channel: KnownName | None = None
+    """Which recordings to list."""
+
+    channel: list[KnownName] = Field(default_factory=list)
     pinned: bool | None = None
     before: RowId | None = None
     """The `next` of the page before."""
@@ -44,38 +62,42 @@ class RecordingQuery(Schema):
 
 
 class RecordingPage(Schema):
+    """Some recordings, and where the next page begins."""
+
     items: list[ShownRecording]
     next: int | None
 
 
 class RecordingChanges(Schema):
+    """What can be changed on a recording."""
+
     pinned: bool
     """A pinned recording is never deleted by a limit on age or size."""
 
 
 class Moment(Schema):
+    """Which picture of a recording."""
+
     at_s: float | None = Field(None, ge=0, le=1e7)
     """Seconds into the recording. Without it, the first event is shown."""
-
-
-class Playback(Schema):
-    """Segment n starts at n times `segment_s`, and its own time stamps at 0."""
-
-    duration_s: float
-    segment_s: float
-    segments: int
-    media_type: str
 
 
 @routes.add("GET", "/api/recordings")
 async def list_recordings(call: Call, query: RecordingQuery) -> RecordingPage:
     """List recordings, newest first."""
+    channels = await resolve(call, "channel", query.channel)
+    limits = call.services.control.config.recordings
 
     def read(db: sqlite3.Connection) -> RecordingPage:
-        rows = stored.page_of_recordings(
-            db, query.limit + 1, query.before, query.channel, query.pinned
-        )
-        items = [_recording(db, row) for row in rows[: query.limit]]
+        rows = [
+            row
+            for name in channels or (None,)
+            for row in stored.page_of_recordings(
+                db, query.limit + 1, query.before, name, query.pinned
+            )
+        ]
+        rows.sort(key=lambda row: (row.start, row.id), reverse=True)
+        items = [_recording(db, row, limits) for row in rows[: query.limit]]
         return RecordingPage(items=items, next=items[-1].id if len(rows) > len(items) else None)
 
     return await call.services.database.run(read)
@@ -84,7 +106,8 @@ async def list_recordings(call: Call, query: RecordingQuery) -> RecordingPage:
 @routes.add("GET", "/api/recordings/{id}")
 async def get_recording(call: Call, id: RowId) -> ShownRecording:
     """Get one recording."""
-    return await call.services.database.run(_recording, await find_recording(call, id))
+    limits = call.services.control.config.recordings
+    return await call.services.database.run(_recording, await find_recording(call, id), limits)
 
 
 @routes.add("PATCH", "/api/recordings/{id}")
@@ -109,7 +132,7 @@ async def delete_recording(call: Call, id: RowId) -> None:
 @routes.add("GET", "/api/recordings/{id}/download", produces=("video/mp2t",))
 async def download_recording(call: Call, id: RowId) -> web.StreamResponse:
     """Download the transport stream as it was broadcast. Ranges are supported."""
-    path = await _file(call, id)
+    path = await recording_file(call, id)
     return web.FileResponse(path, headers=attachment(path.name, "video/mp2t"))
 
 
@@ -121,24 +144,8 @@ async def get_recording_picture(call: Call, id: RowId, query: Moment) -> web.Res
     if query.at_s is None:
         selection = Selection(recording_id=id)
         first = await call.services.database.run(lambda db: next(all_events(db, selection), None))
-        picture = await pictures.of_event(first) if first else None
+        picture = await call.services.aired.picture(first) if first else None
     return jpeg(call, picture or await pictures.of_recording(recording, query.at_s or 0))
-
-
-@routes.add("GET", "/api/recordings/{id}/playback")
-async def plan_playback(call: Call, id: RowId) -> Playback:
-    """Say how a recording divides into segments for Media Source Extensions."""
-    plan = await call.services.lanes.playback.run(video.plan_playback, await _file(call, id))
-    return Playback(**plan._asdict())
-
-
-@routes.add("GET", "/api/recordings/{id}/playback/{index}", produces=("video/mp4",))
-async def get_segment(call: Call, id: RowId, index: RowId) -> web.Response:
-    """Convert one segment to H.264 and AAC."""
-    segment = await call.services.lanes.playback.run(video.segment, await _file(call, id), index)
-    if segment is None:
-        raise Refusal(404, "the recording ends before this segment")
-    return web.Response(body=segment, content_type="video/mp4")
 
 
 async def find_recording(call: Call, recording_id: int) -> stored.Recording:
@@ -153,7 +160,7 @@ async def _require_disk(call: Call) -> None:
         raise Refusal(503, "the recordings' disk does not answer: check it, and try again")
 
 
-async def _file(call: Call, recording_id: int) -> Path:
+async def recording_file(call: Call, recording_id: int) -> Path:
     path = Path((await find_recording(call, recording_id)).path)
     await _require_disk(call)
     if not await asyncio.to_thread(path.is_file):
@@ -161,7 +168,16 @@ async def _file(call: Call, recording_id: int) -> Path:
     return path
 
 
-def _recording(db: sqlite3.Connection, row: stored.Recording) -> ShownRecording:
+def _recording(
+    db: sqlite3.Connection, row: stored.Recording, limits: RecordingsConfig
+) -> ShownRecording:
+    condition = "channel = ? AND start > ? ORDER BY start LIMIT 1"
+    following = [
+        later
+        for later in stored.select_recordings(db, condition, row.channel, row.start)
+        if later.follows == row.id or later.start - _MAX_SEAM_S <= row.end < later.end
+    ]
+    is_too_old = limits.max_age_s and row.end < time.time() - limits.max_age_s
     return ShownRecording(
         id=row.id,
         channel=row.channel,
@@ -172,4 +188,8 @@ def _recording(db: sqlite3.Connection, row: stored.Recording) -> ShownRecording:
         size_bytes=row.size_bytes,
         open=row.open,
         pinned=row.pinned,
+        limit="max_age" if is_too_old else "max_size" if limits.max_size_bytes else None,
+        follows=row.follows,
+        gap_s=row.gap_s,
+        continued_by=following[0].id if following else None,
     )

@@ -2,23 +2,23 @@
 
 import asyncio
 import sqlite3
-import time
-from collections import defaultdict
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from itertools import islice
 from typing import Annotated, Literal, Self
 
 from aiohttp import web
 from pydantic import AfterValidator, Field, model_validator
 
-from stbfilter.panel.api.common import KnownName, attachment, remove
+from stbfilter.panel.api.common import attachment, remove
 from stbfilter.panel.api.events import Choice
+from stbfilter.panel.api.names import Named
 from stbfilter.panel.jobs.exports import Order, write_export
 from stbfilter.panel.routing import Call, Endpoints, Schema
-from stbfilter.storage import activity, coverage, filter_use
+from stbfilter.storage import activity
 from stbfilter.storage.events import Selection
 from stbfilter.storage.export import report_json
-from stbfilter.storage.report import day_start, report, time_zone
+from stbfilter.storage.report import report, report_coverage
+from stbfilter.storage.zones import day_start, time_zone, zone_name
 
 routes = Endpoints()
 
@@ -37,15 +37,17 @@ Day = Annotated[date, AfterValidator(_in_range)]
 
 
 class Zoned(Schema):
+    """A query that depends on a time zone."""
+
     zone: str | None = Field(None, pattern=r"^[A-Za-z0-9_+/-]{1,64}$", examples=["Europe/Rome"])
     """The time zone in which days begin. The default is the receiver's."""
 
 
-class Period(Zoned):
+class Period(Zoned, Named):
+    """Whole days, for some filters and channels."""
+
     first_day: Day
     last_day: Day
-    filter: KnownName | None = None
-    channel: KnownName | None = None
 
     @model_validator(mode="after")
     def _is_a_period(self) -> Self:
@@ -53,38 +55,48 @@ class Period(Zoned):
             raise ValueError(f"the last day must be the first or later, within {MAX_DAYS} days")
         return self
 
-    def selection(self) -> Selection:
-        return self.on_days(self.first_day, self.last_day)
+    async def selection(self, call: Call) -> Selection:
+        return self.on_days(await self.named(call), self.first_day, self.last_day)
 
-    def on_days(self, first: date, last: date) -> Selection:
+    def on_days(self, named: Selection, first: date, last: date) -> Selection:
         zone = time_zone(self.zone)
         until = day_start(last + timedelta(days=1), zone)
-        return Selection(self.filter, self.channel, day_start(first, zone), until)
+        return named._replace(since=day_start(first, zone), until=until)
 
 
 class ReportQuery(Period):
+    """A page of the report."""
+
     offset: int = Field(0, ge=0, le=MAX_OFFSET)
     limit: int = Field(100, ge=1, le=1000)
 
 
 class Formatted(Zoned):
+    """The format of an export."""
+
     format: Literal["csv", "json"] = "csv"
 
 
 class ReportExport(Period, Formatted):
-    pass
+    """The report to export."""
 
 
 class EventExport(Choice, Formatted):
-    pass
+    """The events to export."""
 
 
 class DayTotal(Schema):
+    """One day's airings."""
+
     day: date
     whole: int
-    """Every match of a picture filter counts as whole."""
+    """Every finished match of a picture filter counts as whole."""
     partial: int
     aired_s: float
+    on_air: int
+    """Airings that have not ended, and so are neither whole nor partial."""
+    differs: int
+    """How many of them all are not the example, in picture or sound."""
 
 
 class ShownRow(DayTotal):
@@ -100,11 +112,14 @@ class ShownRow(DayTotal):
 
 
 class AiringTotals(Schema):
+    """A page of the report's rows, with the totals of the whole period."""
+
     rows: list[ShownRow]
     more: bool
+    time_zone: str
     days: list[DayTotal]
     channel_time_s: float
-    """The period's length, from the receiver's first day until now, times its channels."""
+    """The period's length, from the receiver's first start until now, times its channels."""
     not_watched: dict[str, float]
     """The seconds of `channel_time_s` that were not watched, by cause."""
 
@@ -112,17 +127,19 @@ class AiringTotals(Schema):
 @routes.add("GET", "/api/report")
 async def get_report(call: Call, query: ReportQuery) -> AiringTotals:
     """Count airings by day, channel and filter, beside the time that was not watched."""
-    database = call.services.database
-    days, (rows, channel_time_s, not_watched) = await asyncio.gather(
-        database.run(_days, query),
-        database.run(lambda db: (_rows(db, query), *_coverage(db, query))),
+    database, selection = call.services.database, await query.selection(call)
+    days, rows, coverage = await asyncio.gather(
+        database.run(_days, query, selection),
+        database.run(_rows, query, selection),
+        database.run(report_coverage, selection),
     )
     return AiringTotals(
         rows=rows[: query.limit],
         more=len(rows) > query.limit,
+        time_zone=zone_name(time_zone(query.zone)),
         days=days,
-        channel_time_s=channel_time_s,
-        not_watched=not_watched,
+        channel_time_s=coverage.channel_time_s,
+        not_watched=coverage.not_watched,
     )
 
 
@@ -130,45 +147,31 @@ async def get_report(call: Call, query: ReportQuery) -> AiringTotals:
 async def export_report(call: Call, query: ReportExport) -> web.StreamResponse:
     """Download all rows of the report."""
     name = f"airings-{query.first_day}-to-{query.last_day}"
-    return await _export(call, name, Order("report", query.format, query.selection(), query.zone))
+    order = Order("report", query.format, await query.selection(call), query.zone)
+    return await _export(call, name, order)
 
 
 @routes.add("GET", "/api/exports/events", produces=tuple(EXPORT_TYPES.values()))
 async def export_events(call: Call, query: EventExport) -> web.StreamResponse:
     """Download events, oldest first."""
-    return await _export(
-        call, "events", Order("events", query.format, query.selection(), query.zone)
-    )
+    order = Order("events", query.format, await query.selection(call), query.zone)
+    return await _export(call, "events", order)
 
 
-def _rows(db: sqlite3.Connection, query: ReportQuery) -> list[ShownRow]:
+def _rows(db: sqlite3.Connection, query: ReportQuery, selection: Selection) -> list[ShownRow]:
     """One more than the limit, if there are more."""
-    rows = report(db, query.selection(), time_zone(query.zone))
+    rows = report(db, selection, time_zone(query.zone))
     page = islice(rows, query.offset, query.offset + query.limit + 1)
     return [ShownRow(**report_json(row)) for row in page]
 
 
-def _days(db: sqlite3.Connection, period: Period) -> list[DayTotal]:
+def _days(db: sqlite3.Connection, period: Period, selection: Selection) -> list[DayTotal]:
     count = (period.last_day - period.first_day).days + 1
     days = (period.first_day + timedelta(days=number) for number in range(count))
     return [
-        DayTotal(day=day, **activity.tally(db, period.on_days(day, day))._asdict()) for day in days
+        DayTotal(day=day, **activity.tally(db, period.on_days(selection, day, day))._asdict())
+        for day in days
     ]
-
-
-def _coverage(db: sqlite3.Connection, period: Period) -> tuple[float, dict[str, float]]:
-    """The channels' time together, and its unwatched seconds by cause, the longest first."""
-    now, zone, selection = time.time(), time_zone(period.zone), period.selection()
-    first_day = datetime.fromtimestamp(coverage.first_start(db) or now, zone).date()
-    since = max(selection.since or 0, day_start(first_day, zone))
-    until = max(since, min(selection.until or now, now))
-    channels = [period.channel] if period.channel else coverage.channels_between(db, since, until)
-    seconds: dict[str, float] = defaultdict(float)
-    unused = filter_use.unused(db, period.filter, since, until) if period.filter else []
-    for gaps in coverage.unwatched(db, channels, since, until).values():
-        for cause, lost_s in filter_use.seconds_by_cause(gaps, unused).items():
-            seconds[cause] += lost_s
-    return len(channels) * (until - since), dict(sorted(seconds.items(), key=lambda item: -item[1]))
 
 
 async def _export(call: Call, name: str, order: Order) -> web.StreamResponse:

@@ -18,12 +18,16 @@ log = logging.getLogger(__name__)
 
 
 class Login(Schema):
+    """What proves who is logging in."""
+
     password: str = Field("", max_length=MAX_PASSWORD_LENGTH)
     code: str = Field("", max_length=100)
     """The secret of a one-use link, in place of the password."""
 
 
 class Session(Schema):
+    """Whether the caller is logged in."""
+
     logged_in: bool
 
 
@@ -39,8 +43,9 @@ async def get_session(call: Call) -> Session:
 async def log_in(call: Call, body: Login) -> web.Response:
     """Log a browser in, with a cookie."""
     services, address = call.services, client_address(call.request)
+    services.attempts.concern(await asyncio.to_thread(services.credentials.password_id))
     if wait_s := math.ceil(services.attempts.begin(address, time.monotonic())):
-        message = f"too many attempts: try again in {math.ceil(wait_s / 60)} min"
+        message = f"too many attempts: wait {math.ceil(wait_s / 60)} min, or set a new password"
         raise Refusal(429, message, {"Retry-After": str(wait_s)})
     if body.code:
         session = await asyncio.to_thread(services.credentials.redeem, body.code)

@@ -15,11 +15,15 @@ routes = Endpoints()
 
 
 class Alarms(Schema):
+    """What needs attention now."""
+
     alarms: list[str]
-    """Present faults of the whole receiver, such as a full disk."""
+    """Present faults of the whole receiver, such as a full disk or many dead channels."""
 
 
 class System(Alarms):
+    """The receiver's load, storage and alarms."""
+
     name: str
     version: str
     uptime_s: float
@@ -45,6 +49,8 @@ class System(Alarms):
 
 
 class Health(Schema):
+    """Whether there is any alarm."""
+
     status: Literal["ok", "alarm"]
 
 

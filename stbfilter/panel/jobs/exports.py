@@ -9,10 +9,13 @@ from typing import Any, Literal, NamedTuple, TextIO
 from stbfilter.storage import export
 from stbfilter.storage.database import connect
 from stbfilter.storage.events import Selection, all_events
-from stbfilter.storage.report import report, time_zone
+from stbfilter.storage.report import report
+from stbfilter.storage.zones import time_zone
 
 
 class Order(NamedTuple):
+    """What to export, and how."""
+
     what: Literal["events", "report"]
     format: Literal["csv", "json"]
     selection: Selection
@@ -28,9 +31,9 @@ def write_export(order: Order, state_dir: Path, target: Path) -> None:
             case "events", "json":
                 _write_array(out, map(export.event_json, all_events(db, selection)))
             case "report", "csv":
-                export.write_report_csv(out, report(db, selection, zone))
+                export.write_report_csv(out, report(db, selection, zone), zone)
             case "report", "json":
-                _write_array(out, map(export.report_json, report(db, selection, zone)))
+                _write_array(out, export.report_records(report(db, selection, zone), zone))
 
 
 def _write_array(out: TextIO, records: Iterable[dict[str, Any]]) -> None:

@@ -2,18 +2,23 @@
 
 export const UNREACHABLE = "The receiver does not answer. Check that it is running.";
 
+/** `fields` has the fault of each field of the request that is to blame. */
 export class ApiError extends Error {
-  constructor(message, status) {
+  constructor(message, status, fields = {}) {
     super(message);
     this.status = status;
+    this.fields = fields;
   }
 }
 
 /** Fires "logged-out", "connection" and, for each change in the daemon, the change's topic. */
 export const live = new EventTarget();
 
+/** A list in the query repeats its parameter. */
 export function address(path, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value || value === 0);
+  const given = Object.entries(query)
+    .flatMap(([name, values]) => [values].flat().map((value) => [name, value]))
+    .filter(([, value]) => value || value === 0);
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
@@ -29,7 +34,7 @@ export async function request(path, options) {
   if (response.status === 401 && path !== "session") live.dispatchEvent(new Event("logged-out"));
   const problem = await response.json().catch(() => ({}));
   const fallback = `The receiver or its proxy answered with status ${response.status}.`;
-  throw new ApiError(problem.error ?? fallback, response.status);
+  throw new ApiError(problem.error ?? fallback, response.status, problem.fields);
 }
 
 export async function get(path, query, signal) {
@@ -46,31 +51,4 @@ export async function send(method, path, body, signal) {
     body: isFile ? body : JSON.stringify(body),
   });
   return response.status === 204 ? null : response.json();
-}
-
-const TOPICS = ["event", "recording", "channel", "filter", "alarm"];
-const RETRY_MS = 3000;
-let stream = null;
-let retry = null;
-
-export function listen() {
-  stopListening();
-  stream = new EventSource("api/stream");
-  const report = (connected) =>
-    live.dispatchEvent(new CustomEvent("connection", { detail: connected }));
-  stream.onopen = () => report(true);
-  stream.onerror = () => {
-    // EventSource gives up for good after a proxy's error page, so reconnect here.
-    stopListening();
-    retry = setTimeout(listen, RETRY_MS);
-    report(false);
-  };
-  for (const topic of TOPICS) {
-    stream.addEventListener(topic, () => live.dispatchEvent(new Event(topic)));
-  }
-}
-
-export function stopListening() {
-  clearTimeout(retry);
-  stream?.close();
 }

@@ -1,8 +1,10 @@
 // The shell: logging in, navigation, the theme and the live connection.
 
-import { get, listen, live, send, stopListening } from "./api.js";
-import { fill, h, icon } from "./dom.js";
-import { sentence } from "./format.js";
+import { get, live, send } from "./api.js";
+import { fill, h, icon, showList } from "./dom.js";
+import { followExamples } from "./examples.js";
+import { sentence, time } from "./format.js";
+import { follow, listen, stopListening } from "./live.js";
 import { link, Page } from "./page.js";
 import channels from "./pages/channels.js";
 import events from "./pages/events.js";
@@ -14,14 +16,17 @@ import system from "./pages/system.js";
 import { button, notice } from "./widgets.js";
 
 const PAGES = { channels, filters, events, recordings, reports, system };
+const ALARMS_MS = 15000;
 
 const main = h("main", { tabIndex: -1 });
-const alarms = h("div.alarms");
+const [alarms, offline] = [h("div.alarms"), h("div.alarms")];
 const connection = h("span.connection", { role: "status" });
 const tabs = Object.keys(PAGES).map((name) =>
   h("a", { href: link(name) }, icon(name), h("span", null, sentence(name))),
 );
 let page = null;
+let session = new AbortController();
+let heardAt = Date.now();
 
 function leavePage() {
   page?.leave();
@@ -50,14 +55,18 @@ function showPanel() {
     button("Log out", logOut, { symbol: "leave", bare: true }),
   );
   const sidebar = h("header.sidebar", null, brand, h("nav", null, tabs), tools);
-  fill(document.body, sidebar, h("div.content", null, alarms, main));
+  fill(document.body, sidebar, h("div.content", null, offline, alarms, main));
   showPage();
+  session = new AbortController();
+  follow(showAlarms, { topics: ["alarm"], periodMs: ALARMS_MS, signal: session.signal });
+  followExamples(session.signal);
   listen();
 }
 
 function showLogin(problem) {
   leavePage();
   stopListening();
+  session.abort();
   document.title = "Log in · stbfilter";
   fill(document.body, login(showPanel, problem)).querySelector("[type=password]").focus();
 }
@@ -75,12 +84,16 @@ function switchTheme() {
   localStorage.theme = style.colorScheme = dark ? "light" : "dark";
 }
 
-async function showAlarms() {
-  const answer = await get("api/alarms").catch(() => null);
-  fill(
-    alarms,
-    answer?.alarms.map((alarm) => notice(alarm)),
-  );
+async function showAlarms(signal) {
+  const answer = await get("api/alarms", {}, signal);
+  showList(alarms, answer.alarms, { build: (alarm) => notice(alarm) });
+}
+
+function showConnection({ detail: connected }) {
+  connection.textContent = connected ? "Live" : "Offline";
+  document.body.classList.toggle("stale", !connected);
+  const since = `The receiver has not answered since ${time(heardAt)}.`;
+  fill(offline, !connected && notice(`${since} What you see may no longer be true.`));
 }
 
 /** A login link is `login#CODE`. Browsers never send that part, so no log holds the code. */
@@ -101,12 +114,8 @@ async function start() {
 }
 
 live.addEventListener("logged-out", () => page && showLogin());
-live.addEventListener("alarm", showAlarms);
-live.addEventListener("connection", ({ detail: connected }) => {
-  connection.textContent = connected ? "Live" : "Offline";
-  connection.classList.toggle("lost", !connected);
-  showAlarms();
-});
+live.addEventListener("beat", () => (heardAt = Date.now()));
+live.addEventListener("connection", showConnection);
 window.addEventListener("hashchange", () => page && showPage());
 // A browser allows six connections to a host, so hidden tabs give theirs up.
 document.addEventListener("visibilitychange", () => {

@@ -1,9 +1,14 @@
 // Modal dialogs and forms.
 
-import { fill, h } from "./dom.js";
+import { fill, h, showList } from "./dom.js";
+import { check, explain } from "./fields.js";
+import { follow } from "./live.js";
 import { button, notice } from "./widgets.js";
 
-/** Opens a dialog. `content` gets it, with a `signal` that aborts when it closes. */
+/**
+ * Opens a dialog. `content` gets it, with a `signal` that aborts when it closes, and with
+ * `keepCurrent`, which follows changes as a page's does.
+ */
 export function openDialog(title, content, { wide = false } = {}) {
   const closed = new AbortController();
   const dialog = h(wide ? "dialog.wide" : "dialog", { "aria-label": title });
@@ -13,7 +18,14 @@ export function openDialog(title, content, { wide = false } = {}) {
     dialog.remove();
   };
   const close = button("Close", () => dialog.close(), { symbol: "close", bare: true });
-  fill(dialog, h("header", null, h("h2", null, title), close), content(dialog));
+  const [name, problem] = [h("h2", null, title), h("div.alarms")];
+  dialog.rename = (text) => (dialog.ariaLabel = name.textContent = text);
+  dialog.keepCurrent = (load, topics, periodMs) => {
+    const settled = (error) =>
+      showList(problem, error ? [error.message] : [], { build: (text) => notice(text) });
+    return follow(load, { topics, periodMs, signal: dialog.signal, settled });
+  };
+  fill(dialog, h("header", null, name, close), problem, content(dialog));
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
@@ -22,29 +34,32 @@ export function openDialog(title, content, { wide = false } = {}) {
 /** A form that stays, with the cause, when `submit` fails. `submit` gets the form's fields. */
 export function form({ label, submit, kind = "primary", extras }, ...fields) {
   const problem = h("div");
-  const confirm = h(`button.${kind}`, { type: "submit" }, label);
-  const element = h("form", null, fields, problem, h("footer", null, extras, label && confirm));
+  const send = h(`button.${kind}`, { type: "submit" }, label);
+  const footer = h("footer", null, extras, label && send);
+  const element = h("form", { noValidate: true }, fields, problem, footer);
   element.onsubmit = async (event) => {
     event.preventDefault();
-    if (confirm.ariaBusy || !label) return;
-    confirm.ariaBusy = "true";
+    if (send.ariaBusy || !label) return;
+    send.ariaBusy = "true";
     fill(problem);
     try {
+      explain(null, element);
+      check(element);
       await submit(element.elements);
     } catch (error) {
-      fill(problem, notice(error.message)).scrollIntoView({ block: "nearest" });
+      fill(problem, notice(explain(error, element))).scrollIntoView({ block: "nearest" });
     }
-    confirm.ariaBusy = null;
+    send.ariaBusy = null;
   };
   return element;
 }
 
 /** Asks before running `action`, which cannot be undone. */
-export function confirmDelete(title, consequence, action) {
+export function confirm(title, consequence, label, action) {
   openDialog(title, (dialog) =>
     form(
       {
-        label: "Delete",
+        label,
         kind: "danger",
         extras: button("Keep it", () => dialog.close()),
         submit: async () => {
@@ -52,7 +67,10 @@ export function confirmDelete(title, consequence, action) {
           dialog.close();
         },
       },
-      h("p", null, consequence),
+      h("div.stack", null, consequence),
     ),
   );
 }
+
+export const confirmDelete = (title, consequence, action) =>
+  confirm(title, consequence, "Delete", action);

@@ -8,7 +8,14 @@ const formatter = (options) => {
 export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 export const time = formatter({ timeStyle: "medium" });
 export const minute = formatter({ timeStyle: "short" });
-export const dayName = formatter({ weekday: "short", month: "short", day: "numeric" });
+const DAY = { weekday: "short", month: "short", day: "numeric" };
+const dayThisYear = formatter(DAY);
+const year = (moment) => new Date(moment).getFullYear();
+export const fullDate = formatter({ ...DAY, year: "numeric" });
+export const fullDateTime = (moment) => `${fullDate(moment)}, ${time(moment)}`;
+/** With its year, unless that is this one. */
+export const dayName = (moment) =>
+  year(moment) === year(Date.now()) ? dayThisYear(moment) : fullDate(moment);
 export const dateTime = (moment) => `${dayName(moment)}, ${time(moment)}`;
 export const number = (value, maximumFractionDigits = 0) =>
   value.toLocaleString(undefined, { maximumFractionDigits });

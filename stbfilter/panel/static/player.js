@@ -1,31 +1,65 @@
-// Plays a recording. The daemon converts it a few seconds at a time, and only where it is
+// Plays a recording or an example. The daemon converts it a few seconds at a time, and only where it is
 // watched, so a long recording starts and seeks as quickly as a short one.
 
-import { get, request } from "./api.js";
+import { request } from "./api.js";
 import { fill, h } from "./dom.js";
+import { pause } from "./live.js";
 import { notice } from "./widgets.js";
 
 const SEGMENTS_AHEAD = 4;
 const KEEP_S = 90;
+const [FIRST_RETRY_MS, LAST_RETRY_MS] = [500, 10000];
+const GROWTH_S = 0.5;
 
-/** Returns an element that holds a `video`. It stops when `signal` aborts. */
-export function player(recordingId, startS, poster, signal) {
+/**
+ * Returns an element that holds a `video`, and that stops when `signal` aborts. Its
+ * `play(path, startS)` starts a file, and its `onfinish` is called at the end of one.
+ */
+export function player(poster, signal) {
   const video = h("video", { controls: true, playsInline: true, poster });
   video.disableRemotePlayback = true; // Safari's ManagedMediaSource demands it
   const problem = h("div");
-  const fail = (message) => signal.aborted || fill(problem, notice(message));
-  video.onerror = () => fail("This browser could not play the recording. Download it instead.");
-  play(video, `api/recordings/${recordingId}`, startS, signal).catch((error) => {
-    fail(error.message);
-  });
-  return h("div.player", null, video, problem);
+  const element = h("div.player", null, video, problem);
+  let file = new AbortController();
+  element.play = (path, startS) => {
+    file.abort();
+    file = new AbortController();
+    const stop = AbortSignal.any([signal, file.signal]);
+    const tell = (message, kind) => stop.aborted || fill(problem, message && notice(message, kind));
+    const fail = (error) => tell(error.message);
+    const read = (address, as = "json") => persist(address, as, tell, stop);
+    const goOn = async () => {
+      const { duration_s: nowS } = await read(`${path}/playback`);
+      if (nowS > video.duration + GROWTH_S) element.play(path, video.duration);
+      else await element.onfinish?.(read);
+    };
+    video.onerror = () => tell("This browser could not play it. Download it instead.");
+    video.onended = () => goOn().catch(fail);
+    play(video, path, startS, read, stop).catch(fail);
+  };
+  return element;
 }
 
-async function play(video, path, startS, signal) {
+/** Asks until there is an answer, unless what is asked for is gone. */
+async function persist(path, as, tell, signal) {
+  for (let waitMs = FIRST_RETRY_MS; ; waitMs = Math.min(2 * waitMs, LAST_RETRY_MS)) {
+    try {
+      const body = await (await request(path, { signal }))[as]();
+      tell(null);
+      return body;
+    } catch (error) {
+      if (signal.aborted || [401, 404].includes(error.status)) throw error;
+      tell(`Trying again: ${error.message}`, "warn");
+      await pause(waitMs, signal);
+    }
+  }
+}
+
+async function play(video, path, startS, read, signal) {
   const Source = window.MediaSource ?? window.ManagedMediaSource;
-  const plan = await get(`${path}/playback`, {}, signal);
+  const plan = await read(`${path}/playback`);
   if (!Source?.isTypeSupported(plan.media_type)) {
-    throw new Error("This browser cannot play H.264 video. Download the recording instead.");
+    throw new Error("This browser cannot play H.264 and AAC. Download the recording instead.");
   }
   const source = new Source();
   video.src = URL.createObjectURL(source);
@@ -41,13 +75,12 @@ async function play(video, path, startS, signal) {
       await next(video, ["timeupdate", "seeking", "waiting"], signal);
       continue;
     }
-    const segment = await request(`${path}/playback/${index}`, { signal });
-    const bytes = await segment.arrayBuffer();
+    const bytes = await read(`${path}/playback/${index}`, "arrayBuffer");
     await forgetDistant(video, buffer, signal);
     buffer.timestampOffset = index * plan.segment_s;
     buffer.appendBuffer(bytes);
     await next(buffer, ["updateend"], signal);
-    if (!isBuffered(buffer, plan, index)) throw new Error("This part of the recording is damaged.");
+    if (!isBuffered(buffer, plan, index)) throw new Error("This part is damaged.");
     if (index === plan.segments - 1) source.endOfStream();
   }
 }

@@ -96,6 +96,7 @@ export const facts = (pairs) =>
       .map(([term, value]) => [h("dt", null, term), h("dd", null, value)]),
   );
 
+/** On a phone each row is a block, in which a cell is named by its `data-title`. */
 export const table = (titles, rows) =>
   h(
     "div.scroller",
@@ -119,7 +120,7 @@ export const table = (titles, rows) =>
           h(
             "tr",
             null,
-            row.map((cell) => h("td", null, cell)),
+            row.map((cell, index) => h("td", { "data-title": titles[index] }, cell)),
           ),
         ),
       ),
@@ -139,12 +140,9 @@ export function nameField(collection, properties) {
   const suggestions = h("datalist", { id: `names-${Math.random()}` });
   const input = h("input", { type: "search", list: suggestions.id, ...properties });
   const suggest = async () => {
-    const query = { search: input.value, limit: 20 };
-    const { items } = await get(`api/${collection}`, query).catch(() => ({ items: [] }));
-    fill(
-      suggestions,
-      items.map(({ name }) => h("option", { value: name })),
-    );
+    const query = { search: input.value };
+    const { names } = await get(`api/names/${collection}`, query).catch(() => ({ names: [] }));
+    showList(suggestions, names, { build: (value) => h("option", { value }) });
   };
   input.addEventListener("focus", suggest);
   input.addEventListener("input", afterTyping(suggest));
@@ -152,11 +150,25 @@ export function nameField(collection, properties) {
 }
 
 export function chooseFiles(options) {
+  document.querySelector("input[type=file]")?.remove();
   return new Promise((resolve) => {
-    const input = h("input", { type: "file", ...options });
-    input.onchange = input.oncancel = () => resolve([...input.files]);
+    // Safari may collect an input that is not in the page before the user has chosen.
+    const input = h("input", { type: "file", hidden: true, ...options });
+    input.onchange = input.oncancel = () => (resolve([...input.files]), input.remove());
+    document.body.append(input);
     input.click();
   });
+}
+
+/** Gets a page of a list. If deletions have emptied that page, turns to one that has items. */
+export async function getPage(page, path, query, signal) {
+  const answer = await get(path, query, signal);
+  if (!answer.items.length && (page.query.offset || page.query.before)) {
+    const offset = Math.max(0, Math.ceil(answer.total / query.limit) - 1) * query.limit;
+    page.change({ offset: offset || null, before: null });
+    signal.throwIfAborted();
+  }
+  return answer;
 }
 
 /** Shows previous and next in `place`, for a list that is paged by `offset`. */

@@ -1,165 +1,123 @@
-// Adding and changing channels, one at a time or from a playlist.
+// Adding, changing and deleting a channel.
 
-import { address, named, send } from "../api.js";
-import { form, openDialog } from "../dialogs.js";
-import { fill, h } from "../dom.js";
-import { count, number } from "../format.js";
-import { afterTyping, button, chooseFiles, field, notice, tick, toast } from "../widgets.js";
+import { get, named, send } from "../api.js";
+import { confirmDelete, form, openDialog } from "../dialogs.js";
+import { h } from "../dom.js";
+import { binding, Draft } from "../fields.js";
+import { count } from "../format.js";
+import { field, notice, tick } from "../widgets.js";
 
-const MAX_ROWS = 300;
-const ENCODINGS = ["utf-8", "utf-16", "cp1250", "cp1251", "cp1252", "gbk", "big5", "shift_jis"];
+const MOST_NAMED = 20;
 const VERBATIM = { autocapitalize: "off", spellcheck: false };
+const NEW_CHANNEL = { enabled: true, headers: {} };
 
-const interfaceField = (value) =>
+export const interfaceField = () =>
   field(
     "Network interface",
-    h("input", { name: "interface", value, placeholder: "Automatic", ...VERBATIM }),
+    h("input", { name: "interface", placeholder: "Automatic", ...VERBATIM }),
     "Where the multicast arrives, such as eth1.",
   );
 
 /** With no `channel`, adds one. */
-export function editChannel(channel, onDone) {
-  const submit = async (dialog, fields) => {
-    const settings = {
-      // The daemon shows an address without its secrets, so an untouched one is not sent back.
-      url: fields.url.value === channel?.url ? undefined : fields.url.value,
-      interface: fields.interface.value.trim() || null,
-      program: Number(fields.program.value) || null,
-      enabled: fields.enabled.checked,
-    };
-    if (channel) await send("PATCH", named("channels", channel.name), settings);
-    else await send("POST", "api/channels", { name: fields.name.value, ...settings });
+export function editChannel(channel) {
+  const path = channel && named("channels", channel.name);
+  const submit = async (fields) => {
+    if (channel) await send("PATCH", path, draft.changes());
+    else await send("POST", "api/channels", { name: fields.name.value, ...draft.changes() });
     dialog.close();
-    onDone();
   };
+  const element = form({ label: channel ? "Save" : "Add", submit }, channelFields(channel));
+  const fields = element.elements;
+  const plain = ["url", "program", "interface", "language", "rendition", "enabled"];
+  const bindings = Object.fromEntries(plain.map((name) => [name, binding(fields[name])]));
+  const draft = new Draft({ ...bindings, headers: asLines(fields.headers) }, channel ?? NEW_CHANNEL);
+  const dialog = openDialog(channel ? `Edit ${channel.name}` : "Add a channel", () => element);
+  const load = async (signal) => draft.follow(await get(path, {}, signal));
+  if (channel) dialog.keepCurrent(load, ["channel"]);
+}
+
+function channelFields(channel) {
   const program = { type: "number", min: 1, max: 65535, placeholder: "The first" };
   const url = { required: true, placeholder: "udp://239.1.1.1:5000", inputMode: "url" };
-  openDialog(channel ? `Edit ${channel.name}` : "Add a channel", (dialog) =>
-    form(
-      { label: channel ? "Save" : "Add", submit: (fields) => submit(dialog, fields) },
-      !channel &&
-        field(
-          "Name",
-          h("input", { name: "name", required: true, maxLength: 200, autofocus: true }),
-        ),
-      field(
-        "Address",
-        h("input", { name: "url", value: channel?.url, ...url, ...VERBATIM }),
-        "A transport stream: udp://, rtp://, rtp://source@group:port or http://.",
-      ),
-      h(
-        "div.fields",
-        null,
-        field(
-          "Programme number",
-          h("input", { name: "program", value: channel?.program, ...program }),
-          "Only if the stream has several.",
-        ),
-        interfaceField(channel?.interface),
-      ),
-      tick("Watch this channel", { name: "enabled", checked: channel?.enabled ?? true }),
+  const secrets = channel ? " Leave a … in place to keep the secret that it hides." : "";
+  const isSet = channel?.language || channel?.rendition || Object.keys(channel?.headers ?? {})[0];
+  return [
+    !channel &&
+      field("Name", h("input", { name: "name", required: true, maxLength: 200, autofocus: true })),
+    field(
+      "Address",
+      h("input", { name: "url", ...url, ...VERBATIM }),
+      `Such as udp://, rtp://source@group:port or http://.${secrets}`,
     ),
-  );
-}
-
-export async function importPlaylist(onDone) {
-  const [file] = await chooseFiles({ accept: ".m3u,.m3u8,.txt" });
-  if (!file) return;
-  const encoding = h(
-    "select",
-    null,
-    ENCODINGS.map((name) => h("option", null, name)),
-  );
-  const content = h("div");
-  const dialog = openDialog(`Import ${file.name}`, () =>
-    h("div.stack", null, field("Text encoding", encoding), content),
-  );
-  encoding.onchange = async () => {
-    try {
-      const path = address("api/playlists", { encoding: encoding.value });
-      const playlist = await send("POST", path, file);
-      fill(
-        content,
-        chooser(playlist, () => (dialog.close(), onDone())),
-      );
-    } catch (error) {
-      fill(content, notice(error.message));
-    }
-  };
-  await encoding.onchange();
-}
-
-function chooser({ entries, skipped }, onDone) {
-  const chosen = new Set();
-  const search = h("input", { type: "search", placeholder: "Name or group" });
-  const [list, tally] = [h("div.choices"), h("span.muted", { role: "status" })];
-  const fitting = () => {
-    const text = search.value.toLowerCase();
-    return entries.filter(({ name, group }) => `${name}\n${group}`.toLowerCase().includes(text));
-  };
-  const choose = (some, wanted) => {
-    for (const entry of some) {
-      if (wanted && !entry.present) chosen.add(entry);
-      else chosen.delete(entry);
-    }
-    tally.textContent = `${number(chosen.size)} of ${number(entries.length)} ticked`;
-  };
-  const row = (entry) =>
-    tick([entry.name, " ", h("small", null, entry.present ? "already added" : entry.group)], {
-      checked: chosen.has(entry),
-      disabled: entry.present,
-      onchange: (event) => choose([entry], event.target.checked),
-    });
-  const show = () => {
-    const rows = fitting();
-    const more = rows.length - MAX_ROWS;
-    fill(
-      list,
-      rows.slice(0, MAX_ROWS).map(row),
-      more > 0 && h("p.muted", null, `And ${number(more)} more: search to see them.`),
-      !rows.length && h("p.muted", null, "No channels here."),
-    );
-  };
-  const submit = async (fields) => {
-    if (!chosen.size) throw new Error("Tick at least one channel.");
-    const common = { interface: fields.interface.value.trim() || null };
-    const channels = [...chosen].map(({ name, url, program }) => ({
-      name,
-      url,
-      program,
-      ...common,
-    }));
-    await send("POST", "api/imports", { channels });
-    toast(`Added ${count(channels.length, "channel")}.`);
-    onDone();
-  };
-  search.oninput = afterTyping(show);
-  choose([], false);
-  show();
-  return form(
-    { label: "Add ticked channels", submit },
-    field("Search", search),
     h(
-      "div.row",
+      "div.fields",
       null,
-      button("Tick these", () => (choose(fitting(), true), show())),
-      button("Untick all", () => (choose(entries, false), show())),
-      tally,
+      field(
+        "Programme number",
+        h("input", { name: "program", ...program }),
+        "Only if the stream has several.",
+      ),
+      interfaceField(),
     ),
-    list,
-    skipped.length > 0 &&
+    tick("Watch this channel", { name: "enabled" }),
+    h(
+      "details",
+      { open: Boolean(isSet) },
+      h("summary", null, "Advanced"),
       h(
-        "details",
+        "div.stack",
         null,
-        h("summary", null, `${count(skipped.length, "line")} skipped`),
         h(
-          "div.choices",
+          "div.fields",
           null,
-          skipped
-            .slice(0, MAX_ROWS)
-            .map(({ line, reason }) => h("p", null, `Line ${line}: ${reason}`)),
+          field(
+            "Language",
+            h("input", { name: "language", placeholder: "The main track", ...VERBATIM }),
+            "Of the sound to match, such as deu.",
+          ),
+          field(
+            "Rendition",
+            h("input", { name: "rendition", placeholder: "Automatic", ...VERBATIM }),
+            "Of an HLS stream that has several.",
+          ),
+        ),
+        field(
+          "HTTP headers",
+          h("textarea", { name: "headers", placeholder: "User-Agent: Box/1", ...VERBATIM }),
+          "One on each line. Their values are never shown again.",
         ),
       ),
-    interfaceField(),
+    ),
+  ];
+}
+
+/** A line with no colon has no value, which the daemon refuses. */
+function asLines(control) {
+  const parse = (line) => line.match(/^\s*([^:]*?)\s*(?::\s*(.*?)\s*)?$/).slice(1);
+  return {
+    get: () =>
+      Object.fromEntries(
+        control.value
+          .split("\n")
+          .filter((line) => line.trim())
+          .map(parse)
+          .map(([name, value]) => [name, value ?? null]),
+      ),
+    set: (headers) => {
+      control.value = Object.entries(headers)
+        .map((header) => header.join(": "))
+        .join("\n");
+    },
+  };
+}
+
+export async function deleteChannel(name) {
+  const { items, total } = await get("api/filters", { channel: name, limit: MOST_NAMED });
+  const names = items.map((filter) => filter.name).join(", ") + (total > items.length ? ", …" : "");
+  const warning = `${count(total, "filter")} will lose this channel: ${names}.`;
+  confirmDelete(
+    `Delete ${name}?`,
+    [total > 0 && notice(warning, "warn"), "Its events and recordings stay."],
+    () => send("DELETE", named("channels", name)),
   );
 }

@@ -1,6 +1,7 @@
 // The fields of a filter's settings.
 
 import { fill, h } from "../dom.js";
+import { binding, Draft } from "../fields.js";
 import { button, field, nameField, select, tick } from "../widgets.js";
 
 const DESCRIPTORS = {
@@ -16,46 +17,53 @@ const SENSITIVITIES = {
 };
 const MATCHES = { copy: "Copies of it", similar: "Look-alikes" };
 
-const numberInput = (name, value, limits) =>
-  h("input", { type: "number", name, value, min: 0, step: "any", ...limits });
+/** The settings that have a field of their own name, where the kind of example has that field. */
+const PLAIN = ["match", "sensitivity", "descriptor", "enabled", "record", "independent"];
 
-const choice = (name, options, value) => Object.assign(select(options, { name }), { value });
+const numberInput = (name, limits) =>
+  h("input", { type: "number", name, min: 0, step: "any", ...limits });
+
+const choice = (name, options) => select(options, { name });
 
 /**
- * `kind` is "image", "clip", or null for a mix of both. `presets` comes from the daemon.
- * Returns a fieldset whose `read(kind)` gives the settings.
+ * `kind` is "image", "clip", "sound", or null for a mix. `presets` comes from the daemon.
+ * Returns a fieldset with a `draft` of the settings, and a `follow` for newer ones.
  */
 export function settingsFields(kind, settings, presets) {
-  const channels = channelChooser(settings.channels ?? []);
-  const advanced = { image: weightFields, clip: descriptorField }[kind]?.(settings);
+  const channels = channelChooser();
+  const advanced = { image: weightFields, clip: descriptorField }[kind]?.();
+  const isTimed = kind === "clip" || kind === "sound";
   const element = h(
     "fieldset.stack",
     null,
     h(
       "div.fields",
       null,
-      kind === "image" && field("Find", choice("match", MATCHES, settings.match)),
-      field("Sensitivity", choice("sensitivity", SENSITIVITIES, settings.sensitivity)),
+      kind === "image" && field("Find", choice("match", MATCHES)),
+      field("Sensitivity", choice("sensitivity", SENSITIVITIES)),
     ),
     channels,
     h(
       "div.fields",
       null,
-      tick("Filter is on", { name: "enabled", checked: settings.enabled }),
-      tick("Record matches", { name: "record", checked: settings.record }),
+      tick("Filter is on", { name: "enabled" }),
+      tick("Record matches", { name: "record" }),
     ),
     h(
       "div.fields",
       null,
-      field(
-        "Seconds before",
-        numberInput("before_s", settings.before_s, { max: 600, required: true }),
-      ),
-      field(
-        "Seconds after",
-        numberInput("after_s", settings.after_s, { max: 86400, required: true }),
-      ),
+      field("Seconds before", numberInput("before_s", { max: 600, required: true })),
+      field("Seconds after", numberInput("after_s", { max: 86400, required: true })),
     ),
+    isTimed && [
+      h(
+        "div.fields",
+        null,
+        field("In point", numberInput("in_s", { placeholder: "Automatic" }), "Seconds into the file"),
+        field("Out point", numberInput("out_s", { placeholder: "Automatic" })),
+      ),
+      tick("Count it even where another filter fits better", { name: "independent" }),
+    ],
     advanced &&
       h(
         "details",
@@ -65,32 +73,38 @@ export function settingsFields(kind, settings, presets) {
       ),
   );
   const fields = element.elements;
-  element.oninput = () => {
-    fields.before_s.disabled = fields.after_s.disabled = !fields.record.checked;
+  const showPreset = (element.oninput = () => {
+    for (const name of ["before_s", "after_s"]) fields[name].disabled = !fields.record.checked;
     if (kind !== "image") return;
     const preset = presets[fields.match.value][fields.sensitivity.value];
     fields.radius.placeholder = preset.radius;
     for (const name in DESCRIPTORS) {
       fields[name].placeholder = Number((preset.weights[name] ?? 0).toPrecision(3));
     }
-  };
-  element.oninput();
-  element.read = () => ({
-    sensitivity: fields.sensitivity.value,
-    channels: channels.read(),
-    enabled: fields.enabled.checked,
-    record: fields.record.checked,
-    before_s: Number(fields.before_s.value),
-    after_s: Number(fields.after_s.value),
-    ...(kind === "image" && readMeasure(fields)),
-    ...(kind === "clip" && { descriptor: fields.descriptor.value }),
   });
+  const plain = [...PLAIN, "in_s", "out_s"].filter((name) => fields[name]);
+  const bindings = {
+    ...Object.fromEntries(plain.map((name) => [name, binding(fields[name])])),
+    before_s: unlessDisabled(fields.before_s),
+    after_s: unlessDisabled(fields.after_s),
+    channels: channels.binding,
+    ...(kind === "image" && measureBindings(fields)),
+  };
+  element.draft = new Draft(bindings, settings);
+  element.follow = (latest) => (element.draft.follow(latest), showPreset());
+  showPreset();
   return element;
 }
 
-function weightFields({ weights, radius }) {
-  const weight = ([name, label]) =>
-    field(`${label} weight`, numberInput(name, weights && (weights[name] ?? 0), { max: 1000 }));
+/** A field that cannot be edited stands for what is saved, so it cannot block the form. */
+function unlessDisabled(control) {
+  const { get, set } = binding(control);
+  let saved;
+  return { get: () => (control.disabled ? saved : get()), set: (value) => set((saved = value)) };
+}
+
+function weightFields() {
+  const weight = ([name, label]) => field(`${label} weight`, numberInput(name, { max: 1000 }));
   return h(
     "div.stack",
     null,
@@ -103,60 +117,71 @@ function weightFields({ weights, radius }) {
       "div.fields",
       null,
       Object.entries(DESCRIPTORS).map(weight),
-      field("Radius", numberInput("radius", radius)),
+      field("Radius", numberInput("radius")),
     ),
   );
 }
 
-function descriptorField({ descriptor }) {
+function descriptorField() {
   const options = { layout: "Layout (best for copies)", markov: "Markov stationary colour" };
-  return field("Descriptor", choice("descriptor", options, descriptor));
+  return field("Descriptor", choice("descriptor", options));
 }
 
-function readMeasure(fields) {
+function measureBindings(fields) {
   const names = Object.keys(DESCRIPTORS);
   const shown = (name) => Number(fields[name].value || fields[name].placeholder);
-  const weighted = names.some((name) => fields[name].value);
+  const isWeighted = () => names.some((name) => fields[name].value);
   return {
-    match: fields.match.value,
-    weights: weighted ? Object.fromEntries(names.map((name) => [name, shown(name)])) : null,
-    radius: weighted || fields.radius.value ? shown("radius") : null,
+    weights: {
+      get: () => (isWeighted() ? Object.fromEntries(names.map((n) => [n, shown(n)])) : null),
+      set: (weights) => names.forEach((n) => (fields[n].value = weights ? (weights[n] ?? 0) : "")),
+    },
+    radius: {
+      get: () => (isWeighted() || fields.radius.value ? shown("radius") : null),
+      set: binding(fields.radius).set,
+    },
   };
 }
 
-function channelChooser(initial) {
-  const chosen = new Set(initial);
+/** A name that is typed counts at once. Leaving the field moves nothing from under the pointer. */
+function channelChooser() {
+  let chosen = [];
   const chips = h("div.row");
-  const entry = nameField("channels", {});
+  const entry = nameField("channels", { name: "channels" });
   const input = entry.querySelector("input");
+  const get = () => {
+    const names = [...new Set([...chosen, input.value.trim()])].filter(Boolean);
+    return names.length ? names : null;
+  };
+  const drop = (name) => {
+    show(chosen.filter((other) => other !== name));
+    chips.dispatchEvent(new Event("input", { bubbles: true }));
+  };
   const chip = (name) =>
     h(
       "span.chip",
       null,
-      h("span.clipped", null, name),
-      button(`Remove ${name}`, () => (chosen.delete(name), show()), {
-        symbol: "close",
-        bare: true,
-      }),
+      h("span", null, name),
+      button(`Remove ${name}`, () => drop(name), { symbol: "close", bare: true }),
     );
-  const show = () => {
-    fill(chips, [...chosen].map(chip));
-    input.placeholder = chosen.size ? "Add another" : "All channels";
+  const show = (names) => {
+    chosen = names ?? [];
+    fill(chips, chosen.map(chip));
+    input.placeholder = chosen.length ? "Add another" : "All channels";
   };
   const take = () => {
-    if (!input.value.trim()) return;
-    chosen.add(input.value.trim());
+    show(get());
     input.value = "";
-    show();
   };
-  input.onchange = take;
+  input.oninput = ({ inputType }) => {
+    if (!inputType || inputType === "insertReplacementText") take(); // a suggestion was picked
+  };
   input.onkeydown = (event) => {
     if (event.key !== "Enter") return;
     event.preventDefault();
     take();
   };
-  show();
   const element = h("div.chooser", null, field("Channels", entry), chips);
-  element.read = () => (take(), chosen.size ? [...chosen] : null);
+  element.binding = { get, set: show };
   return element;
 }

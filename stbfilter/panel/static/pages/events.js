@@ -1,7 +1,10 @@
-import { address, get, named } from "../api.js";
-import { fill, h, icon, showList } from "../dom.js";
+import { address, get } from "../api.js";
+import { compare } from "../comparison.js";
+import { fill, h, icon, showList, showOne } from "../dom.js";
+import { filterPicture } from "../examples.js";
 import * as format from "../format.js";
 import { link } from "../page.js";
+import { lacksLanes, SLICES, timeline } from "../timeline.js";
 import { watch } from "../viewer.js";
 import {
   badge,
@@ -10,6 +13,7 @@ import {
   cursorPager,
   empty,
   field,
+  getPage,
   heading,
   nameField,
   picture,
@@ -17,7 +21,9 @@ import {
 } from "../widgets.js";
 
 const PAGE_SIZE = 30;
-const SLICES = 60;
+const [FIRST_LANES, ALL_LANES] = [12, 5000];
+/** What a click on the timeline adds to the query. */
+const ZOOM = ["since", "until"];
 /** By their length in minutes. */
 const SPANS = {
   5: "Last 5 minutes",
@@ -29,54 +35,62 @@ const SPANS = {
 
 export default function events(page) {
   const toolbar = page.toolbar(
-    field("Filter", nameField("filters", { name: "filter", placeholder: "All" })),
-    field("Channel", nameField("channels", { name: "channel", placeholder: "All" })),
-    field("From", h("input", { type: "date", name: "from" })),
-    field("To", h("input", { type: "date", name: "to" })),
+    [
+      field("Filter", nameField("filters", { name: "filter", placeholder: "All" })),
+      field("Channel", nameField("channels", { name: "channel", placeholder: "All" })),
+      field("From", h("input", { type: "date", name: "from" })),
+      field("To", h("input", { type: "date", name: "to" })),
+    ],
+    { from: ZOOM, to: ZOOM },
   );
   const span = select(SPANS, {
     "aria-label": "Length of the timeline",
     onchange: () => page.change({ span: span.value }),
   });
-  const lanes = h("div.lanes");
+  const lanes = timeline((scope) => page.change({ ...scope, before: null }, { remember: true }));
+  const allLanes = button("Show every channel", () => page.change({ lanes: ALL_LANES }));
   const chart = h(
     "section.panel.stack",
     { hidden: true },
     h("div.spread", null, h("h2", null, "Timeline"), span),
     lanes,
+    h("div", null, allLanes),
   );
   const [list, footer] = [h("div.events"), h("div")];
   const download = h("a.button", { download: "" }, icon("download"), "Export CSV");
-  const zoomed = h("div.row");
+  const zoomed = h("div");
 
-  async function load() {
+  async function load(signal) {
     const { filter, channel, before, from, to, since, until } = page.query;
     const dates = format.period(from, to);
     const chosen = { filter, channel, since: since || dates.since, until: until || dates.until };
     const query = { ...chosen, before, limit: PAGE_SIZE };
-    const { items, next } = await get("api/events", query, page.signal);
+    const { items, next } = await getPage(page, "api/events", query, signal);
     span.value = page.query.span ?? spanThatHolds(items);
     // Whole slices keep the marks still from one refresh to the next.
     const sliceMs = (span.value * 60e3) / SLICES;
     const end = dates.until ?? new Date(Math.ceil(Date.now() / sliceMs) * sliceMs).toJSON();
     const start = dates.since ?? new Date(new Date(end) - span.value * 60e3).toJSON();
     const period = { filter, channel, since: start, until: end, slices: SLICES };
-    const timeline = await get("api/timeline", period, page.signal);
+    const most = page.query.lanes ?? FIRST_LANES;
+    const counts = await get("api/timeline", { ...period, lanes: most }, signal);
     const narrowed = Object.values(chosen).some(Boolean);
     download.href = address("api/exports/events", { ...chosen, zone: format.ZONE });
     download.hidden = chart.hidden = !items.length && !narrowed;
     span.hidden = Boolean(from);
-    fill(lanes, drawLanes(timeline, new Date(start), new Date(end), page));
+    lanes.show(counts, new Date(start), new Date(end));
+    allLanes.hidden = !lacksLanes(counts);
     const widen = () => page.change({ since: null, until: null, before: null });
-    fill(
-      zoomed,
-      since && [
-        `Only ${format.dateTime(since)} to ${format.time(until)}`,
+    const zoom = () =>
+      h(
+        "div.row",
+        null,
+        `Only ${format.dateTime(since)} to ${format.dateTime(until)}`,
         button("Show all", widen),
-      ],
-    );
+      );
+    showList(zoomed, since && until ? [[since, until]] : [], { build: zoom });
     showList(list, items, {
-      key: ({ id }) => id,
+      key: ({ id, filter }) => `${id} ${filter}`,
       build: row,
       update: (element, event) => element.show(event),
     });
@@ -84,7 +98,7 @@ export default function events(page) {
     else fill(footer, nothing(narrowed));
   }
 
-  page.keepCurrent(load, ["event", "recording"], 15000);
+  page.keepCurrent(load, ["event", "recording"], 15000, [download, chart, list, footer]);
   return [heading("Events", download), page.problem, toolbar, chart, zoomed, list, footer];
 }
 
@@ -105,69 +119,27 @@ const nothing = (narrowed) =>
         h("a.button", { href: link("filters") }, "Go to filters"),
       );
 
-function drawLanes({ lanes, counts: all }, start, end, page) {
-  if (!lanes.length) return h("p.muted", null, "No events in this time.");
-  const at = (slice) => new Date(+start + ((end - start) * slice) / SLICES);
-  const label = end - start > 2 * 86400e3 ? format.dayName : format.minute;
-  const most = Math.max(...all);
-  const mark = (n, slice) => {
-    if (!n) return h("i");
-    const [since, until] = [at(slice).toJSON(), at(slice + 1).toJSON()];
-    return h("i.mark", {
-      title: `${format.count(n, "event")} from ${format.dateTime(since)}`,
-      style: { opacity: 0.45 + (0.55 * n) / most },
-      onclick: () => page.change({ since, until, before: null }),
-    });
-  };
-  const lane = ({ channel, counts }) => [
-    h("span.clipped", { title: channel }, channel),
-    h(
-      "div.lane",
-      {
-        role: "img",
-        "aria-label": format.count(
-          counts.reduce((sum, n) => sum + n),
-          "event",
-        ),
-      },
-      counts.map(mark),
-    ),
-  ];
-  return [
-    lanes.length > 1 && lane({ channel: "All", counts: all }),
-    lanes.map(lane),
-    h("span"),
-    h(
-      "small.spread",
-      null,
-      [0, 0.5, 1].map((share) => h("span", null, label(at(share * SLICES)))),
-    ),
-  ];
-}
-
 /** A row that stays in place while its event grows, and whose `show` brings it up to date. */
 function row({ filter }) {
   const thumbnail = h("div.aired");
   const example = h(
     "figure.example",
     null,
-    picture(named("filter-pictures", filter), "The example"),
+    picture(filterPicture(filter), "The example"),
     h("figcaption.muted", null, "Example"),
   );
   const body = h("div.body");
   const element = h("article.card.event", null, thumbnail, example, body);
-  let shown = {};
   element.show = (event) => {
-    const changed = event.recording_id !== shown.recording_id || event.open !== shown.open;
-    if (changed) fill(thumbnail, aired(event));
-    if (JSON.stringify(event) !== JSON.stringify(shown)) fill(body, describe(event));
-    shown = event;
+    const { recording_id, recording_offset_s, open, best_s } = event;
+    showOne(thumbnail, [recording_id, recording_offset_s, open, best_s], () => aired(event));
+    showOne(body, event, () => h("div.stack", null, describe(event)));
   };
   return element;
 }
 
 function aired(event) {
-  const source = `api/events/${event.id}/picture`;
+  const source = address(`api/events/${event.id}/picture`, { version: event.open && event.end });
   if (!event.recording_id) return picture(source, "What aired");
   return cover(
     `Play ${event.filter} on ${event.channel}`,
@@ -180,8 +152,8 @@ function describe(event) {
   const seconds = format.secondsBetween(event.start, event.end);
   const partial = event.whole === false && !event.open;
   return [
-    h("h2.clipped", { title: event.filter }, event.filter),
-    h("p.clipped", null, event.channel, event.title && h("span.muted", null, ` · ${event.title}`)),
+    h("h2", null, event.filter),
+    h("p", null, event.channel, event.title && h("span.muted", null, ` · ${event.title}`)),
     h("p.muted", null, `${format.dateTime(event.start)} · ${format.duration(seconds)}`),
     h(
       "p.row",
@@ -191,6 +163,12 @@ function describe(event) {
       partial && badge(`Partial, ${format.percent(event.coverage)}`, "warn"),
       badge(`Score ${format.percent(event.score)}`),
       !event.recording_id && !event.open && badge("No video"),
+      event.checked === false && badge("Not checked"),
+      event.differs.length > 0 &&
+        button(`Differs in ${event.differs.join(" and ")}`, () => compare(event), {
+          kind: "differs",
+        }),
     ),
+    event.resembles.length > 0 && h("p.muted", null, `Resembles ${event.resembles.join(", ")}`),
   ];
 }

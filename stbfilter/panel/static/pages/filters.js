@@ -1,7 +1,9 @@
-import { get, named, send } from "../api.js";
+import { named, send } from "../api.js";
 import { confirmDelete } from "../dialogs.js";
 import { fill, h, showList, showOne } from "../dom.js";
-import { editFilter, filtersFromFiles, takeFromChannel } from "../forms/filter.js";
+import { filterPicture } from "../examples.js";
+import { editFilter, filtersFromFiles, filterTrouble } from "../forms/filter.js";
+import { takeFromChannel } from "../forms/take.js";
 import { count, dateTime, duration, sentence } from "../format.js";
 import { link } from "../page.js";
 import {
@@ -11,6 +13,7 @@ import {
   cover,
   empty,
   field,
+  getPage,
   heading,
   pager,
   picture,
@@ -25,26 +28,23 @@ export default function filters(page) {
     button("From a channel", () => takeFromChannel(), { symbol: "channels" }),
     button("Upload", upload, { kind: "primary", symbol: "upload" }),
   ];
-  const toolbar = page.toolbar(field("Search", h("input", { type: "search", name: "search" })));
+  const toolbar = page.toolbar([field("Search", h("input", { type: "search", name: "search" }))]);
   const hint = h(
     "p.muted.drop-hint",
     null,
-    "Drop pictures or clips anywhere on this page, as many as you like.",
+    "Drop pictures, clips or sounds anywhere on this page, as many as you like.",
   );
   const [grid, footer] = [h("div.grid.small"), h("div")];
   toolbar.hidden = hint.hidden = true;
 
-  async function load() {
-    const { items, total } = await get(
-      "api/filters",
-      { ...page.query, limit: PAGE_SIZE },
-      page.signal,
-    );
+  async function load(signal) {
+    const query = { ...page.query, limit: PAGE_SIZE };
+    const { items, total } = await getPage(page, "api/filters", query, signal);
     toolbar.hidden = total < 9 && !page.query.search;
     hint.hidden = !total;
     showList(grid, items, { build: card });
     const advice =
-      "A filter is a picture or a clip to look out for: an advert, a title card, a logo slate. " +
+      "A filter is a picture, a clip or a sound to look out for: an advert, a title card, a jingle. " +
       "Drop files here, or take one from what is on air.";
     if (total) pager(footer, page, total, PAGE_SIZE);
     else if (page.query.search)
@@ -53,7 +53,7 @@ export default function filters(page) {
   }
 
   acceptDrops(page.signal);
-  page.keepCurrent(load, ["filter"], 10000);
+  page.keepCurrent(load, ["filter", "channel"], 10000, [grid, footer]);
   return [heading("Filters", actions()), page.problem, toolbar, hint, grid, footer];
 }
 
@@ -94,11 +94,14 @@ async function filesIn(entries) {
 
 function card(filter) {
   const { name } = filter;
+  const trouble = filterTrouble(filter);
   const open = cover(
     `Settings of ${name}`,
-    () => editFilter(filter),
-    picture(!filter.error && named("filter-pictures", name)),
-    filter.kind === "clip" && badge(filter.duration_s ? duration(filter.duration_s) : "Clip"),
+    () => editFilter(name),
+    picture(!filter.error && filterPicture(name)),
+    filter.kind === "sound" && badge("Sound"),
+    filter.duration_s > 0 && badge(duration(filter.duration_s)),
+    filter.missing_channels.length > 0 && badge("Channel missing", "bad"),
     filter.error && badge("Failed", "bad"),
     !filter.enabled && badge("Off", "warn"),
     !filter.record && badge("Log only"),
@@ -113,9 +116,9 @@ function card(filter) {
     h(
       "div.body",
       null,
-      h("h2.clipped", { title: name }, name),
-      filter.error
-        ? h("p.trouble", null, h("small", null, sentence(filter.error)))
+      h("h2", null, name),
+      trouble
+        ? h("p.trouble", null, h("small", null, sentence(trouble)))
         : h("p.muted.clipped", null, sentence(summary)),
       h(
         "div.spread.foot",

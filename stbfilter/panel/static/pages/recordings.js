@@ -1,14 +1,14 @@
-import { get } from "../api.js";
 import { fill, h, showList } from "../dom.js";
 import { bytes, dateTime, duration, secondsBetween } from "../format.js";
 import { link } from "../page.js";
-import { recordingActions, watch } from "../viewer.js";
+import { recordingActions, resumed, watch } from "../viewer.js";
 import {
   badge,
   cover,
   cursorPager,
   empty,
   field,
+  getPage,
   heading,
   nameField,
   picture,
@@ -18,22 +18,22 @@ import {
 const PAGE_SIZE = 24;
 
 export default function recordings(page) {
-  const toolbar = page.toolbar(
+  const toolbar = page.toolbar([
     field("Channel", nameField("channels", { name: "channel", placeholder: "All" })),
     field("Show", select({ "": "All recordings", true: "Only pinned ones" }, { name: "pinned" })),
-  );
+  ]);
   const [grid, footer] = [h("div.grid.small"), h("div")];
 
-  async function load() {
+  async function load(signal) {
     const query = { ...page.query, limit: PAGE_SIZE };
-    const { items, next } = await get("api/recordings", query, page.signal);
+    const { items, next } = await getPage(page, "api/recordings", query, signal);
     const key = ({ id, open, pinned, filters }) => JSON.stringify([id, open, pinned, filters]);
     showList(grid, items, { key, build: card });
     if (items.length) cursorPager(footer, page, next);
     else fill(footer, nothing(Object.values(page.query).some(Boolean)));
   }
 
-  page.keepCurrent(load, ["recording"], 10000);
+  page.keepCurrent(load, ["recording"], 10000, [grid, footer]);
   return [heading("Recordings"), page.problem, toolbar, grid, footer];
 }
 
@@ -65,9 +65,9 @@ function card(recording) {
     h(
       "div.body",
       null,
-      h("h2.clipped", { title: recording.file }, recording.filters.join(", ") || recording.channel),
-      h("p.muted.clipped", null, recording.channel),
-      h("p.muted", null, when),
+      h("h2", { title: recording.file }, recording.filters.join(", ") || recording.channel),
+      h("p.muted", null, recording.channel),
+      h("p.muted", null, [when, resumed(recording)].filter(Boolean).join(", ")),
       h("div.foot", null, recordingActions(recording)),
     ),
   );

@@ -1,5 +1,5 @@
 import { address, get } from "../api.js";
-import { fill, h, icon } from "../dom.js";
+import { h, icon, showList } from "../dom.js";
 import { count, dayName, duration, isoDate, number, percent, ZONE } from "../format.js";
 import { link } from "../page.js";
 import { badge, button, empty, field, heading, nameField, table, tile } from "../widgets.js";
@@ -13,12 +13,12 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 export default function reports(page) {
   page.query.first_day ||= isoDate(6);
   page.query.last_day ||= isoDate();
-  const toolbar = page.toolbar(
+  const toolbar = page.toolbar([
     field("Filter", nameField("filters", { name: "filter", placeholder: "All" })),
     field("Channel", nameField("channels", { name: "channel", placeholder: "All" })),
     field("From", h("input", { type: "date", name: "first_day" })),
     field("To", h("input", { type: "date", name: "last_day" })),
-  );
+  ]);
   const downloads = ["csv", "json"].map((format) =>
     h(
       "a.button",
@@ -34,31 +34,29 @@ export default function reports(page) {
     page.change({});
   };
 
-  async function load() {
+  async function load(signal) {
     const query = { ...page.query, zone: ZONE };
     if (!query.first_day || !query.last_day) throw new Error("Choose both dates.");
-    const report = await get("api/report", { ...query, limit }, page.signal);
+    const report = await get("api/report", { ...query, limit }, signal);
     for (const download of downloads) {
       download.href = address("api/exports/report", { ...query, format: download.dataset.format });
     }
     const advice = "The receiver had no channels on these days. Add one, or choose other dates.";
-    if (!report.rows.length) return fill(content, empty("reports", "Nothing to report", advice));
-    const more = limit < MOST_ROWS ? button("Show more", showMore) : "The export has the rest.";
-    fill(
-      content,
-      h("div.grid.small", null, totals(report)),
-      report.days.length > 1 && chart(report.days, page.query),
-      h("section.panel", null, rows(report.rows)),
-      report.more && h("div.pager", null, more),
-      h(
-        "p.muted",
-        null,
-        `Days begin at midnight in ${ZONE}. Nothing is counted while a channel is not watched.`,
-      ),
-    );
+    const more = () =>
+      limit < MOST_ROWS ? button("Show more", showMore) : "The export has the rest.";
+    const note = `Days begin at midnight in ${ZONE}. Nothing is counted while a channel is not watched.`;
+    const parts = report.rows.length && [
+      [[report.days, report.not_watched], () => h("div.grid.small", null, totals(report))],
+      report.days.length > 1 && [[report.days, query], () => chart(report.days, page.query)],
+      [report.rows, () => h("section.panel", null, rows(report.rows))],
+      report.more && [limit, () => h("div.pager", null, more())],
+      ["note", () => h("p.muted", null, note)],
+    ];
+    const shown = parts || [["none", () => empty("reports", "Nothing to report", advice)]];
+    showList(content, shown.filter(Boolean), { build: ([, build]) => build() });
   }
 
-  page.keepCurrent(load, []);
+  page.keepCurrent(load, ["event", "channel", "filter"], 15000, [content, ...downloads]);
   return [heading("Reports", downloads), page.problem, toolbar, content];
 }
 
@@ -70,6 +68,8 @@ function totals({ days, channel_time_s: channelTime, not_watched: causes }) {
   return [
     figure("Whole airings", number(total("whole")), "Pictures count as whole"),
     figure("Partial airings", number(total("partial")), "Only part of the clip aired"),
+    figure("Airings that differ", number(total("differs")), "In picture or sound, from the example"),
+    total("on_air") > 0 && figure("On air now", number(total("on_air")), "Counted when they end"),
     figure("Time on air", duration(total("aired_s")), "Of all airings together"),
     figure(
       "Not watched",
@@ -119,25 +119,21 @@ function rows(report) {
   const notWatched = ({ not_watched_s: seconds, causes }) => {
     if (!seconds) return "None";
     const longestFirst = Object.entries(causes).sort(([, a], [, b]) => b - a);
-    const title = longestFirst.map(([cause, s]) => `${cause}: ${duration(s)}`).join("\n");
-    const more = longestFirst.length > 1 && `, and ${longestFirst.length - 1} more`;
-    return h(
-      "span",
-      { title },
-      badge(duration(seconds), "warn"),
-      " ",
-      h("small", null, longestFirst[0][0], more),
+    const causesText = longestFirst.map(([cause, s]) =>
+      longestFirst.length > 1 ? `${cause} for ${duration(s)}` : cause,
     );
+    return [badge(duration(seconds), "warn"), " ", h("small", null, causesText.join(", "))];
   };
   return table(
-    ["Day", "Channel", "Filter", "Whole", "Partial", "On air", "Not watched"],
+    ["Day", "Channel", "Filter", "Whole", "Partial", "Differ", "Time on air", "Not watched"],
     report.map((row) => [
       dayLabel(row.day),
       row.channel ?? h("small", null, "On no channel"),
       row.filter ?? h("small", null, "No airing seen"),
       number(row.whole),
       number(row.partial),
-      duration(row.aired_s),
+      number(row.differs),
+      [duration(row.aired_s), row.on_air > 0 && [" ", badge("● On air", "bad")]],
       notWatched(row),
     ]),
   );

@@ -6,8 +6,8 @@ import { facts, heading, tile } from "../widgets.js";
 export default function system(page) {
   const [tiles, details] = [h("div.grid.small"), h("div")];
 
-  async function load() {
-    const now = await get("api/system", {}, page.signal);
+  async function load(signal) {
+    const now = await get("api/system", {}, signal);
     fill(tiles, gauges(now));
     const about = facts([
       ["Receiver", now.name],
