@@ -111,12 +111,11 @@ class Daemon:
 
     def figures(self) -> Figures:
         counts = [watcher.matcher.counts for watcher in self._lineup.watchers]
-        alarms = [*self._store.alarms.values(), getattr(self._lineup, "alarm", None)]
         return Figures(
             distances_computed=sum(count.distances for count in counts),
             distances_exhaustive=sum(count.brute_force for count in counts),
             look_back_bytes=self._lineup.held_bytes,
-            alarms=[alarm for alarm in alarms if alarm],
+            alarms=list(self._store.alarms.values()),
         )
 
     def alarm(self, source: str, message: str | None) -> None:

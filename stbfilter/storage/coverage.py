@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from stbfilter.status import Medium
 from stbfilter.storage.database import distinct
+from stbfilter.storage.eras import EARLIEST
 from stbfilter.storage.gaps import Gap, uncovered
 
 HEARTBEAT_S = 5.0
@@ -172,8 +173,16 @@ def close_abandoned(db: sqlite3.Connection) -> None:
 
 
 def first_start(db: sqlite3.Connection) -> float | None:
-    """When the receiver first ran."""
-    start: float | None = db.execute("SELECT min(start) FROM runs").fetchone()[0]
+    """When the receiver first ran, or first caught something. A clock in 1970 does not count."""
+    query = """
+        SELECT min(start) FROM (
+            SELECT min(start) AS start FROM runs WHERE start >= ?1
+            UNION ALL SELECT min(start) FROM events WHERE start >= ?1
+        )
+    """
+    start: float | None = (
+        db.execute(query, (EARLIEST,)).fetchone()[0] or db.execute(query, (-inf,)).fetchone()[0]
+    )
     return start
 
 

@@ -19,11 +19,12 @@ def missing_mount(folder: Path, last_seen: Path | None) -> Path | None:
     if last_seen:
         return last_seen if present in last_seen.parents else None
     expected = _listed_mount_points()
+    nearest = next(path for path in (real, *real.parents) if path.exists())
     for path in (real, *real.parents):
         if path == present:
             break
         # An empty folder above the one that is wanted is what an absent disk leaves.
-        is_bare = path != real and path.is_dir() and not any(path.iterdir())
+        is_bare = path == nearest != real and path.is_dir() and not any(path.iterdir())
         if is_bare or path in expected or path.parent in _MOUNT_HOMES:
             return path
     return None

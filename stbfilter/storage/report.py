@@ -100,8 +100,7 @@ def report_coverage(
 
 
 def _period(db: sqlite3.Connection, selection: Selection, now: float) -> tuple[float, float]:
-    first_event = db.execute("SELECT min(start) FROM events").fetchone()[0]
-    began = min((t for t in (first_start(db), first_event) if t is not None), default=now)
+    began = first_start(db) or now
     since, until = selection.since, selection.until
     return (
         began if since is None else max(since, began),

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from stbfilter.storage.coverage import NOT_RUNNING, unwatched
+from stbfilter.storage.recordings import page_of_recordings
 from tests.support.namespace import in_namespace
 from tests.support.receiver import playback_errors, wait_for
 from tests.support.sending import chunks, play, sender
@@ -80,13 +81,13 @@ def test_sigterm_closes_events_and_recordings(tmp_path, receiver_in, media, prog
 
 
 @in_namespace
-def test_after_sigkill_the_next_start_recovers_and_keeps_what_the_panel_made(
+def test_after_sigkill_the_next_start_recovers_resumes_and_keeps_what_the_panel_made(
     tmp_path, receiver_in, media, program
 ):
     program("ffmpeg")
-    with receiver_in(tmp_path, {}) as receiver:
+    with receiver_in(tmp_path, {}, filters=[media.filters[0] | {"after": "30m"}]) as receiver:
         receiver.api("channels", {"name": "news", "url": NEWS["news"]})
-        send_until_mid_advert(receiver, media)
+        rest = send_until_mid_advert(receiver, media)
         receiver.request("/api/snapshots/news")
         workers = psutil.Process(receiver.process.pid).children(recursive=True)
         (before,) = receiver.events()
@@ -103,6 +104,17 @@ def test_after_sigkill_the_next_start_recovers_and_keeps_what_the_panel_made(
         assert receiver.channels()["news"]["origin"] == "panel"
         assert workers
         wait_for(lambda: not any(map(is_alive, workers)))
+        for is_first in (True, False):  # and after an orderly restart
+            if not is_first:
+                receiver.start()
+            earlier = receiver.query(page_of_recordings, 1)[0]
+            play([(sender("239.1.1.1"), rest[len(rest) // 4 :])], seconds=1)
+            wait_for(lambda before=earlier.id: receiver.recordings()[0]["id"] != before)
+            receiver.stop()
+            (resumed,) = receiver.query(page_of_recordings, 1)
+            assert resumed.follows == earlier.id and "advert" in resumed.path
+            assert resumed.gap_s is not None and playback_errors(resumed.path) == ""
+        assert len(receiver.events()) == 1
 
 
 def is_alive(process):

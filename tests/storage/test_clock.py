@@ -77,7 +77,8 @@ async def box(monkeypatch, tmp_path):
 @pytest.mark.parametrize("wrong", [YEARS_AHEAD, 100, NOW - DAY])
 async def test_a_wrong_start_deletes_nothing_and_is_redated_when_the_clock_is_set(box, wrong):
     def yesterday(db):
-        return list(report(db, Selection(since=NOW, until=NOW + DAY), UTC, NOW + 3 * DAY))
+        since = NOW if wrong == NOW - DAY else NOW - DAY  # or from before the first start
+        return list(report(db, Selection(since=since, until=NOW + DAY), UTC, NOW + 3 * DAY))
 
     before = box.query(yesterday)
     box.reboot(2 * DAY - 20, wrong)
