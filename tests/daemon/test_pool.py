@@ -121,10 +121,10 @@ async def test_a_shared_process_that_dies_or_hangs_costs_no_s_frame(
     channels, decoders, harm, monkeypatch
 ):
     await play(channels, 4, channels)
+    monkeypatch.setattr(pool, "SHARED_LIMIT_S", 2)
     pid = await shared_pid(decoders)
     family = psutil.Process(pid).parent().children()
     assert [each.pid for each in family if each.status() != psutil.STATUS_ZOMBIE] == [pid]
-    monkeypatch.setattr(pool, "SHARED_LIMIT_S", 1.5)
     os.kill(pid, harm)
     await play(channels, SECONDS, channels)
     assert {channel.analysis.condition for channel in channels} == {conditions.ANALYSING}
