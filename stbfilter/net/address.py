@@ -19,6 +19,7 @@ _ENDPOINT = re.compile(r"(?:\[(?P<v6>[^\]]*)\]|(?P<v4>[^:\[\]]*))(?::(?P<port>[^
 _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]{0,15})://(?P<rest>\S*)", re.IGNORECASE)
 _HOST = re.compile(r"(\[[^\]]*\]|[^:]*)(:\d+)?")
 _UDP_SCHEMES = ("udp", "rtp", "igmp")
+_MAX_LATENCY_MS = 19_999
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,43 @@ class HttpAddress:
 
 
 @dataclass(frozen=True, slots=True, repr=False)
+class RelayAddress:
+    """RTSP, RTMP or SRT, which a relay process reads. `url` is secret."""
+
+    url: str
+
+    @property
+    def scheme(self) -> str:
+        return self.url.partition(":")[0]
+
+    @property
+    def endpoint(self) -> tuple[str, int]:
+        parts = urlsplit(self.url)
+        return parts.hostname or "", parts.port or 0
+
+    @property
+    def options(self) -> dict[str, str]:
+        """SRT's. A stream id may hold # and +, which here stand for themselves."""
+        return dict(parse_qsl(self.url.partition("?")[2].replace("+", "%2B")))
+
+    @property
+    def listens(self) -> bool:
+        default = "caller" if self.endpoint[0] else "listener"
+        return self.scheme == "srt" and self.options.get("mode", default) == "listener"
+
+    @property
+    def latency_ms(self) -> int:
+        """FFmpeg's addresses give microseconds, and all others milliseconds."""
+        latency = int(self.options.get("latency", 0))
+        return min(latency // 1000 if latency > _MAX_LATENCY_MS else latency, _MAX_LATENCY_MS)
+
+    def __str__(self) -> str:
+        return redact(self.url)
+
+    __repr__ = __str__
+
+
+@dataclass(frozen=True, slots=True, repr=False)
 class CommandAddress:
     """A program that writes a transport stream. No text parses to one, and arguments are secret."""
 
@@ -77,7 +115,7 @@ class CommandAddress:
     __repr__ = __str__
 
 
-Address = UdpAddress | HttpAddress | CommandAddress
+Address = UdpAddress | HttpAddress | RelayAddress | CommandAddress
 
 
 def parse_address(text: str) -> Address:
@@ -112,27 +150,54 @@ def _redact_url(match: re.Match[str]) -> str:
     if "@" in match["rest"] and not _HOST.fullmatch(host):
         return f"{match['scheme']}://…"  # The password holds an unescaped "/", "?" or "#".
     shown = [host, "…", path[-1]] if len(path) > 1 else [host, *path]
+    if path and match["scheme"].lower().startswith(("rtmp", "rtsp")):
+        shown = [host, "…"]  # It ends in a stream key, or in a camera's password.
     return f"{match['scheme']}://{'/'.join(shown)}{'?…' if query else ''}"
 
 
 def _parse_http(scheme: str, rest: str) -> HttpAddress:
     url, headers = split_kodi_headers(f"{scheme}://{rest}")
     check_headers(headers)
+    _check_host(url)
+    if urlsplit(url).path.lower().endswith(".mpd"):
+        raise UsageError("the address names a DASH playlist; give that of HLS (.m3u8) instead")
+    return HttpAddress(url, tuple(headers.items()))
+
+
+def _parse_relayed(scheme: str, rest: str) -> RelayAddress:
+    url, _ = split_kodi_headers(f"{scheme}://{rest}")
+    _check_host(url)
+    return RelayAddress(url)
+
+
+def _parse_srt(scheme: str, rest: str) -> RelayAddress:
+    address = RelayAddress(f"{scheme}://{rest}")
+    _check_host(f"{scheme}://0.0.0.0{rest}" if rest.startswith(":") else address.url)
+    options = address.options
+    if not address.endpoint[1]:
+        raise UsageError("the address has no port; add one, as in srt://192.0.2.1:9000")
+    if options.get("mode", "caller") not in ("caller", "listener"):
+        raise UsageError("the SRT mode must be caller or listener")
+    if not re.fullmatch(r"[0-9]{1,9}", options.get("latency", "0")):
+        raise UsageError("the SRT latency must be a number of milliseconds")
+    if "passphrase" in options and not 10 <= len(options["passphrase"].encode()) < 80:
+        raise UsageError("an SRT passphrase must have 10 to 79 characters")
+    if len(options.get("streamid", "").encode()) > 512:
+        raise UsageError("an SRT streamid must have at most 512 characters")
+    return address
+
+
+def _check_host(url: str) -> None:
     try:
         parts = urlsplit(url)
-        usable = bool(parts.hostname) and parts.port != 0 and " " not in parts.netloc
+        if parts.hostname and parts.port != 0 and " " not in parts.netloc:
+            return
     except ValueError:
-        usable = False
-    if not usable:
-        raise UsageError(
-            "the address has no valid host and port; write it as http://host:port/path, "
-            "with any / ? # in a password as %2F %3F %23"
-        )
-    if parts.path.lower().endswith((".m3u8", ".m3u", ".mpd")):
-        raise UsageError(
-            "the address names a playlist (HLS, DASH or M3U); give that of a transport stream"
-        )
-    return HttpAddress(url, tuple(headers.items()))
+        pass
+    raise UsageError(
+        f"the address has no valid host and port; write it as {url.partition(':')[0]}://host:port"
+        "/path, with any / ? # in a password as %2F %3F %23"
+    )
 
 
 def _parse_udp(scheme: str, text: str) -> UdpAddress:
@@ -193,5 +258,7 @@ def _bracketed(host: IpAddress) -> str:
 SCHEMES: dict[str, Callable[[str, str], Address]] = {
     **dict.fromkeys(_UDP_SCHEMES, _parse_udp),
     **dict.fromkeys(("http", "https"), _parse_http),
+    **dict.fromkeys(("rtsp", "rtsps", "rtmp", "rtmps"), _parse_relayed),
+    "srt": _parse_srt,
 }
 """Every kind of address that the receiver, the head-end and `inspect` take."""

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from stbfilter.errors import StbfilterError
-from stbfilter.net.input import Consumer, Input, Retries
+from stbfilter.net.input import Consumer, Input, ProtectedError, Retries
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Connection(Input):
         await self.room.wait()
         now_s = time.monotonic()
         self.received_bytes += len(chunk)
-        self.fault, self._unbroken = "", True
+        self.fault, self.is_protected, self._unbroken = "", False, True
         self._retries.heard(now_s)
         self._consumer.on_bytes(chunk, now_s)
 
@@ -66,17 +66,14 @@ class Connection(Input):
     def mark_utc(self, utc_s: float) -> None:
         self._consumer.on_utc(utc_s, time.monotonic())
 
-    def count(self, trouble: str, times: int = 1) -> None:
-        self._counts[trouble] = self._counts.get(trouble, 0) + times
-
     async def _follow(self, read: Callable[["Connection"], Awaitable[None]]) -> None:
         while True:
             try:
                 await read(self)
             except StbfilterError as error:
-                self.fault = str(error)
+                self.fault, self.is_protected = str(error), isinstance(error, ProtectedError)
             except Exception:  # One stream's surprise must not end its retries.
                 log.exception("an input failed")
                 self.fault = "reading the stream failed; see the log"
-            self.count("broken_connections")
+            self._counts["broken_connections"] += 1
             await asyncio.sleep(self._retries.next_wait_s())

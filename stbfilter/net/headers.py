@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Mapping
-from urllib.parse import unquote
+from urllib.parse import quote, unquote, urlencode
 
 from stbfilter.errors import UsageError
 
 MAX_HEADERS, MAX_HEADER_CHARS = 32, 4096
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
-_OURS = {"host", "range", "connection", "content-length", "transfer-encoding", "accept-encoding"}
-_KODI_SWITCHES = {"seekable", "verifypeer", "connection-timeout", "noshout", "auth", "encoding"}
+_OURS = {"range", "connection", "content-length", "transfer-encoding", "accept-encoding"}
+_KODI_SWITCHES = {"seekable", "verifypeer", "connection-timeout", "noshout", "auth", "host"}
+_PUBLIC = {"user-agent", "referer", "origin", "accept", "accept-language"}
 # Signed addresses may hold a bar too, so it must be followed by the name of a header.
 _KODI_BAR = re.compile(
     r"\|(?=(?:[^|]*&)?!?(?:user-agent|referr?er|origin|cookie|authorization|accept[\w-]*|x-[\w-]+|"
@@ -27,7 +28,7 @@ def check_headers(headers: Mapping[str, str]) -> None:
     for name, value in headers.items():
         if not _NAME.fullmatch(name):
             raise UsageError("a header's name must be letters, digits and dashes, like User-Agent")
-        if name.lower() in _OURS - {"host"}:
+        if name.lower() in _OURS:
             raise UsageError(f"the header {name} is set by stbfilter itself; leave it out")
         if len(value) > MAX_HEADER_CHARS or not value.isprintable():
             raise UsageError(
@@ -49,3 +50,13 @@ def split_kodi_headers(text: str) -> tuple[str, dict[str, str]]:
 def merge_headers(*layers: Mapping[str, str]) -> dict[str, str]:
     """Later ones win, whatever the case of their names."""
     return dict({name.lower(): (name, one[name]) for one in layers for name in one}.values())
+
+
+def public_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    """Those that may follow a stream to another host. Any other may be a key."""
+    return {name: value for name, value in headers.items() if name.lower() in _PUBLIC}
+
+
+def join_kodi_headers(url: str, headers: Mapping[str, str]) -> str:
+    """The inverse of `split_kodi_headers`."""
+    return f"{url}|{urlencode(headers, quote_via=quote)}" if headers else url

@@ -7,9 +7,14 @@ from typing import Protocol
 import numpy as np
 
 from stbfilter.backoff import backoff_s
+from stbfilter.errors import StbfilterError
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 15
 _STEADY_S = 10
+
+
+class ProtectedError(StbfilterError):
+    """The stream is under DRM, which no retry will change."""
 
 
 class Consumer(Protocol):
@@ -39,6 +44,8 @@ class Input(ABC):
         """How long the protocol itself may pause between deliveries. Such a pause is no outage."""
         self.fault = ""
         """Why the last try failed, as "cause; remedy". Empty once the stream comes."""
+        self.is_protected = False
+        """The fault is DRM."""
 
     @property
     @abstractmethod

@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 import os
 import signal
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from subprocess import PIPE
 from typing import NoReturn
 
 from stbfilter.errors import StbfilterError
-from stbfilter.net.address import CommandAddress, redact
+from stbfilter.net.address import CommandAddress, RelayAddress, redact
 from stbfilter.net.connection import GATHER_S, STALL_S, Connection
 
 _BUFFER_BYTES = 2 << 20
@@ -21,14 +22,31 @@ _PRIVATE_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "CREDENT
 
 
 async def read_command(address: CommandAddress, connection: Connection) -> NoReturn:
-    status, complaint = await read_program(address.arguments, connection, address.folder)
+    status, complaint = await _read_program(address.arguments, connection, address.folder)
     ending = f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
     said = f" and said '{complaint}'" if complaint else ""
     raise StbfilterError(f"{address} {ending}{said}; try the command by hand, as the same user")
 
 
-async def read_program(
-    arguments: Sequence[str], connection: Connection, folder: Path | None = None, told: bytes = b""
+async def read_relay(address: RelayAddress, connection: Connection) -> NoReturn:
+    """The relay bounds its own waits, but for that of a listener, which has no end."""
+    if address.listens:
+        connection.fault = "no SRT sender calls; check its address and passphrase, and the firewall"
+    arguments = sys.executable, "-P", "-m", "stbfilter.net.relay"
+    stall_s = None if address.listens else STALL_S
+    status, complaint = await _read_program(
+        arguments, connection, None, address.url.encode(), stall_s
+    )
+    crashed = "the stream's reader crashed; check that the stream plays elsewhere"
+    raise StbfilterError(complaint if status > 0 and "; " in complaint else crashed)
+
+
+async def _read_program(
+    arguments: Sequence[str],
+    connection: Connection,
+    folder: Path | None,
+    told: bytes = b"",
+    stall_s: float | None = STALL_S,
 ) -> tuple[int, str]:
     """Deliver the output, and return the exit status and the last line of standard error.
 
@@ -54,7 +72,7 @@ async def read_program(
     try:
         process.stdin.write(told)
         process.stdin.close()
-        while chunk := await asyncio.wait_for(process.stdout.read(_BUFFER_BYTES), STALL_S):
+        while chunk := await asyncio.wait_for(process.stdout.read(_BUFFER_BYTES), stall_s):
             await connection.deliver(chunk)
             await asyncio.sleep(GATHER_S)
         async with asyncio.timeout(_STOP_S):

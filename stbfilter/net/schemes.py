@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from stbfilter.net.address import Address, CommandAddress, HttpAddress, UdpAddress
+from stbfilter.net.address import Address, CommandAddress, HttpAddress, RelayAddress, UdpAddress
 from stbfilter.net.connection import Connection
 from stbfilter.net.input import Consumer, Input
-from stbfilter.net.program import read_command
+from stbfilter.net.program import read_command, read_relay
 from stbfilter.net.udp import Poller, UdpInput
 
 
@@ -16,9 +16,11 @@ def open_input(address: Address, consumer: Consumer, poller: Poller) -> Input:
     return connect(address, consumer)
 
 
-def connect(address: HttpAddress | CommandAddress, consumer: Consumer) -> Connection:
+def connect(address: HttpAddress | RelayAddress | CommandAddress, consumer: Consumer) -> Connection:
     if isinstance(address, CommandAddress):
         return Connection(partial(read_command, address), consumer)
+    if isinstance(address, RelayAddress):
+        return Connection(partial(read_relay, address), consumer)
     from stbfilter.net.http import HttpReader  # aiohttp is slow to load
 
     return Connection(HttpReader(address).read, consumer)

@@ -10,7 +10,6 @@ import numpy as np
 
 from stbfilter.errors import StbfilterError
 from stbfilter.net.address import Address, UdpAddress
-from stbfilter.net.connection import Connection
 from stbfilter.net.input import Input
 from stbfilter.net.schemes import connect, open_input
 from stbfilter.net.udp import Poller

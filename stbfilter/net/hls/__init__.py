@@ -1,0 +1,1 @@
+"""Live HLS (RFC 8216), turned into one transport stream."""

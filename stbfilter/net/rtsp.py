@@ -1,0 +1,118 @@
+"""RTSP and RTMP, through FFmpeg. This runs only in a relay process."""
+
+import io
+import logging
+import os
+import re
+import ssl
+import sys
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+import av
+from av.container import InputContainer
+
+from stbfilter.errors import StbfilterError
+from stbfilter.net.address import RelayAddress
+from stbfilter.net.remux import CARRIED_CODECS, CodedFrame, FrameDescriber, Remuxer, codec_of
+
+_OPEN_S, _READ_S = 20, 10
+_MAX_REDIRECTS = 10
+_FIRST_FRAMES = 200  # the most to hold, so that the first tables can list every track
+_AAC_HZ = 48_000
+_OPTIONS = {
+    "protocol_whitelist": "rtmp,rtmps,rtp,tcp,udp,tls",
+    "rtsp_flags": "prefer_tcp",
+    "analyzeduration": "2000000",
+    "tls_verify": "1",
+    "ca_file": ssl.get_default_verify_paths().cafile or "",
+}
+_FAILURES: dict[type[Exception], str] = {
+    av.HTTPUnauthorizedError: "the server refuses us; check the user and password in the address",
+    av.HTTPForbiddenError: "the server refuses us; check the account's right to stream",
+    av.HTTPNotFoundError: "the server has no such stream; check the path, and that it is on air",
+    av.ExitError: "the server does not answer in time; check it, the port and the firewall",
+    ConnectionRefusedError: "cannot connect: connection refused; "
+    "check the host and port, and that the server runs",
+}
+
+
+def receive_rtsp_or_rtmp(address: RelayAddress) -> Iterator[bytes]:
+    is_rtsp = address.scheme.startswith("rtsp")
+    av.logging.set_level(av.logging.INFO)
+    av.logging.set_skip_repeated(False)
+    logging.getLogger("libav").setLevel(logging.INFO)
+    logging.getLogger("libav").addHandler(_RedirectGuard(address))
+    try:
+        container = av.open(
+            address.url,
+            format="rtsp" if is_rtsp else "live_flv",
+            container_options={key: value for key, value in _OPTIONS.items() if value},
+            timeout=(_OPEN_S, _READ_S),
+            metadata_errors="replace",
+        )
+        av.logging.set_level(None)
+        with container:
+            yield from _remux(container)
+    except av.FFmpegError as error:
+        known = (text for kind, text in _FAILURES.items() if isinstance(error, kind))
+        other = f"the stream cannot be read ({error.strerror}); check the address and the server"
+        raise StbfilterError(next(known, other)) from None
+
+
+def _remux(container: InputContainer) -> Iterator[bytes]:
+    foreign = [s for s in container.streams.audio if codec_of(s) not in CARRIED_CODECS]
+    coders = {stream: _AacCoder() for stream in foreign if stream.codec_context}
+    describe = FrameDescriber([*container.streams, *(coder.stream for coder in coders.values())])
+    remuxer, unseen = Remuxer(), set(describe.tracks.values())
+    frames: list[CodedFrame] = []
+    for packet in container.demux():
+        packets = coders[packet.stream].recode(packet) if packet.stream in coders else [packet]
+        frames += filter(None, map(describe, packets))
+        unseen -= {frame.track for frame in frames[-len(packets) :]}
+        if not unseen or len(frames) > _FIRST_FRAMES:
+            yield remuxer.write(frames)
+            frames, unseen = [], set()
+    yield remuxer.write(frames) + remuxer.end()
+
+
+class _AacCoder:
+    """For sound that a transport stream cannot carry, such as a camera's G.711."""
+
+    def __init__(self) -> None:
+        holder = av.open(io.BytesIO(), "w", "mpegts")
+        self.stream: Any = holder.add_stream("aac", _AAC_HZ, layout="stereo")
+        holder.start_encoding()
+
+    def recode(self, packet: Any) -> list[av.Packet]:
+        try:
+            return [coded for frame in packet.decode() for coded in self.stream.encode(frame)]
+        except av.InvalidDataError:
+            return []
+
+
+class _RedirectGuard(logging.Handler):
+    """FFmpeg follows RTSP redirects for ever, password and all, and tells only its log."""
+
+    def __init__(self, address: RelayAddress) -> None:
+        super().__init__()
+        self._home = urlsplit(address.url)
+        self._redirects = 0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not (redirect := re.match(r"Status \d+: Redirecting to ?(.*)", record.getMessage())):
+            return
+        self._redirects += 1
+        home = f"{self._home.scheme}://{self._home.netloc.rpartition('@')[2]}/"
+        if self._redirects > _MAX_REDIRECTS:
+            self._end("the server redirects in a circle; check the address")
+        if "@" in self._home.netloc and not redirect[1].startswith(home):
+            self._end(
+                "the server redirects to another, which is not given the password; "
+                "use that server's address"
+            )
+
+    def _end(self, reason: str) -> None:
+        print(reason, file=sys.stderr, flush=True)
+        os._exit(1)  # An exception cannot pass through FFmpeg.
