@@ -1,6 +1,7 @@
 """The settings of a channel, and of a playlist of them."""
 
 import dataclasses
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +18,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from stbfilter.config.loader import Model
-from stbfilter.config.values import AnyCase, FilePath, Name, Names, ProgramNumber
+from stbfilter.config.values import AnyCase, FilePath, Name, Names, ProgramNumber, Seconds
 from stbfilter.errors import StbfilterError
 from stbfilter.net.address import (
     MAX_ADDRESS_CHARS,
@@ -33,6 +34,7 @@ from stbfilter.net.languages import language_codes
 
 MAX_CHANNELS = 5_000
 MAX_ARGUMENTS = 200
+DEFAULT_REFRESH_S = 12 * 3600
 
 
 def _checked(check: Callable[[Any], object]) -> AfterValidator:
@@ -104,8 +106,8 @@ class InputConfig(Model):
         address = parse_address(url)
         if not isinstance(address, HttpAddress):
             return address
-        headers = tuple(merge_headers(dict(address.headers), self.headers or {}).items())
-        return HttpAddress(address.url, headers, self.rendition, self.languages)
+        address = address.with_headers(self.headers or {})
+        return dataclasses.replace(address, rendition=self.rendition, languages=self.languages)
 
 
 class ChannelConfig(InputConfig):
@@ -150,14 +152,42 @@ class ChannelConfig(InputConfig):
 
 
 class PlaylistConfig(Model):
-    path: FilePath
+    """An M3U list of channels, from `path` or from `url`, and the settings that they share."""
+
+    path: FilePath | None = None
+    url: Url | None = Field(default=None, repr=False)
+    refresh_s: Seconds | None = Field(default=None, validation_alias="refresh", ge=1)
     encoding: str = "utf-8"
     interface: Interface | None = None
+    headers: Headers | None = Field(default=None, repr=False)
+    rendition: Rendition | None = None
+    language: Language | None = None
     only: Names | None = None
     """Channel names or groups, in which * stands for any text."""
     skip: Names | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _may_be_a_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str) else value
+    def _may_be_a_place(cls, value: Any) -> Any:
+        return {"url" if "://" in value else "path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _has_one_place(self) -> Self:
+        if (self.path is None) == (self.url is None):
+            raise ValueError("a playlist needs a 'path' or a 'url', and not both")
+        if self.url and not isinstance(parse_address(self.url), HttpAddress):
+            raise ValueError("a playlist's url starts with http:// or https://")
+        return self
+
+    @property
+    def address(self) -> HttpAddress | None:
+        address = parse_address(self.url) if self.url else None
+        return address.with_headers(self.headers or {}) if isinstance(address, HttpAddress) else None
+
+    @property
+    def period_s(self) -> float:
+        """How often it is read again, besides at each reload."""
+        return self.refresh_s or (DEFAULT_REFRESH_S if self.url else math.inf)
+
+    def __str__(self) -> str:
+        return str(self.path or self.address)

@@ -1,14 +1,14 @@
 """Stream addresses, in the forms that playlists, VLC and ffmpeg use."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from stbfilter.errors import UsageError
-from stbfilter.net.headers import check_headers, split_kodi_headers
+from stbfilter.net.headers import check_headers, merge_headers, split_kodi_headers
 
 MAX_ADDRESS_CHARS = 2048
 EXAMPLE = "udp://239.1.1.1:5000"
@@ -58,6 +58,9 @@ class HttpAddress:
     """HLS: every code of the wanted sound's language."""
     backlog: bool = False
     """HLS: start a few segments back, and take a stream that has ended."""
+
+    def with_headers(self, headers: Mapping[str, str]) -> "HttpAddress":
+        return replace(self, headers=tuple(merge_headers(dict(self.headers), headers).items()))
 
     def __str__(self) -> str:
         return redact(self.url)

@@ -14,7 +14,7 @@ _KODI_SWITCHES = {"seekable", "verifypeer", "connection-timeout", "noshout", "au
 _PUBLIC = {"user-agent", "referer", "origin", "accept", "accept-language"}
 # Signed addresses may hold a bar too, so it must be followed by the name of a header.
 _KODI_BAR = re.compile(
-    r"\|(?=(?:[^|]*&)?!?(?:user-agent|referr?er|origin|cookie|authorization|accept[\w-]*|x-[\w-]+|"
+    r"\|(?=(?:[^|]*&)?(?:(?:!|x-|accept)[\w-]*|user-agent|referr?er|origin|cookie|authorization|"
     + "|".join(sorted(_KODI_SWITCHES))
     + ")=)",
     re.IGNORECASE,
@@ -59,4 +59,6 @@ def public_headers(headers: Mapping[str, str]) -> dict[str, str]:
 
 def join_kodi_headers(url: str, headers: Mapping[str, str]) -> str:
     """The inverse of `split_kodi_headers`."""
-    return f"{url}|{urlencode(headers, quote_via=quote)}" if headers else url
+    options = urlencode(headers, errors="replace", quote_via=quote)
+    bar = "|" if _KODI_BAR.match(f"|{options}") else "|!"  # Kodi's mark for a header of any name
+    return url + bar + options if headers else url

@@ -57,7 +57,10 @@ def resolve(base: str, reference: str) -> str:
 
 def is_same_server(home: str, other: str) -> bool:
     """Whether the secrets of `home` may go to `other`: to the same place, or to its TLS port."""
-    ours, theirs = ((url.scheme, url.raw_host, url.port) for url in map(exact_url, (home, other)))
+    try:
+        ours, theirs = ((u.scheme, u.raw_host, u.port) for u in map(exact_url, (home, other)))
+    except ValueError:
+        return False
     return ours == theirs or (ours[::2] == ("http", 80) and theirs == ("https", ours[1], 443))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from stbfilter.jit import inlined, kernel
 from stbfilter.ts.packet import SYNC_BYTE, copy_bytes
+from stbfilter.ts.repeats import REPEAT_MEMORY, is_repeat
 
 MP2T_PAYLOAD_TYPE = 33
 REORDER_DATAGRAMS = 128
@@ -16,6 +17,7 @@ _MAX_HELD_BYTES = 9000  # a jumbo frame; a larger datagram does not wait for a g
 _COUNTERS = (
     "datagrams",
     "truncated_datagrams",
+    "duplicate_datagrams",  # raw ones
     "rtp_datagrams",
     "rtp_lost",
     "rtp_reordered",
@@ -37,12 +39,13 @@ def build_rtp_header(sequence: int, timestamp: int, ssrc: int) -> bytes:
 
 
 class Unwrapper:
-    """Joins the payloads of one socket's datagrams, in the order in which they were sent."""
+    """Joins the payloads of one socket's datagrams, in the order in which they were sent, once each."""
 
     def __init__(self) -> None:
         self._state = np.zeros(1, _STATE)
         # Until datagrams come out of order, this is untouched and takes no memory.
         self._held = np.empty((REORDER_DATAGRAMS, _MAX_HELD_BYTES), np.uint8)
+        self._repeats = np.zeros(1, REPEAT_MEMORY)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -53,23 +56,24 @@ class Unwrapper:
 
         Datagrams behind a gap are held until it fills, or for REORDER_WAIT_S.
         """
-        return _unwrap(slots, lengths, now_s, self._state, self._held)
+        return _unwrap(slots, lengths, now_s, self._state, self._held, self._repeats)
 
     def release(self, now_s: float) -> np.ndarray:
         """What has been held long enough, for a socket that has gone quiet."""
         if not self._state["held"][0]:
             return np.empty(0, np.uint8)
-        return _unwrap(self._held, np.empty(0, np.int32), now_s, self._state, self._held)
+        return _unwrap(self._held, np.empty(0, np.int32), now_s, self._state, self._held, self._repeats)
 
 
 @inlined
 def _u16(datagram: np.ndarray, at: int) -> int:
+    """The big-endian number at `at` in uint8[n]."""
     return (datagram[at] & 0xFF) << 8 | datagram[at + 1] & 0xFF
 
 
 @inlined
 def _header(datagram: np.ndarray) -> int:
-    """SSRC << 16 | sequence number, or -1 if this is no RTP header for a transport stream."""
+    """SSRC << 16 | sequence number, or -1 if uint8[n] is not RTP with a transport stream."""
     if len(datagram) < 12 or datagram[0] >> 6 != 2:
         return -1
     payload_type = datagram[1] & 0x7F
@@ -80,7 +84,7 @@ def _header(datagram: np.ndarray) -> int:
 
 @inlined
 def _payload_span(datagram: np.ndarray) -> tuple[int, int]:
-    """Start and end; the start is the greater if the header's lengths do not fit."""
+    """Start and end in uint8[n]; the start is the greater if the header's lengths do not fit."""
     start, end = 12 + 4 * (datagram[0] & 0x0F), len(datagram)
     if datagram[0] & 0x10:
         start += 4 + (4 * _u16(datagram, start + 2) if start + 4 <= end else 0)
@@ -91,12 +95,14 @@ def _payload_span(datagram: np.ndarray) -> tuple[int, int]:
 
 @inlined
 def _are_neighbours(header: int, other: int) -> bool:
+    """Whether two results of `_header` have one sender and near sequence numbers."""
     step = (header - other) & 0xFFFF
     return other >= 0 and header >> 16 == other >> 16 and 0 < min(step, 0x10000 - step) < 16
 
 
 @inlined
 def _holds_whole_packets(payload: np.ndarray) -> bool:
+    """Whether uint8[n] starts and ends with a transport packet of some size."""
     for size in (188, 204, 192):
         sync = 4 if size == 192 else 0
         fits = len(payload) > 0 and len(payload) % size == 0
@@ -109,7 +115,10 @@ def _holds_whole_packets(payload: np.ndarray) -> bool:
 def _release(
     states: np.ndarray, held: np.ndarray, out: np.ndarray, used: int, give_up: bool
 ) -> int:
-    """Write the held payloads that are next in order; or all of them, counting the gaps."""
+    """Write the held payloads that are next in order; or all of them, counting the gaps.
+
+    They go to `out[used:]`, and the new `used` is returned. Shapes and changes as in `_unwrap`.
+    """
     state = states[0]
     while state.held:
         slot = state.expected % REORDER_DATAGRAMS
@@ -129,7 +138,10 @@ def _release(
 
 @inlined
 def _is_stray(states: np.ndarray, sequence: int) -> bool:
-    """For a number far from the one expected: False once it is clear that the sender restarted."""
+    """For a number far from the one expected: False once it is clear that the sender restarted.
+
+    It counts the strays in `states`, a _STATE[1].
+    """
     state = states[0]
     is_recent = (state.expected - sequence) & 0xFFFF <= REORDER_DATAGRAMS
     confirmed = not is_recent and state.strays and sequence == (state.last_stray + 1) & 0xFFFF
@@ -148,7 +160,7 @@ def _order(
     out: np.ndarray,
     used: int,
 ) -> int:
-    """Write, hold or drop one payload."""
+    """Write, hold or drop one uint8[n] payload. The rest is as in `_release`."""
     state = states[0]
     ahead = (sequence - state.expected) & 0xFFFF
     if ahead < _MAX_DROPOUT:
@@ -184,8 +196,12 @@ def _order(
 
 @kernel
 def _unwrap(
-    slots: np.ndarray, lengths: np.ndarray, now_s: float, states: np.ndarray, held: np.ndarray
+    slots: np.ndarray, lengths: np.ndarray, now_s: float, states: np.ndarray, held: np.ndarray, repeats: np.ndarray
 ) -> np.ndarray:
+    """The stream in uint8[n, width] `slots` of int32[n] `lengths`, as a new uint8 array.
+
+    It changes `states` (_STATE[1]), `held` (uint8[REORDER_DATAGRAMS, bytes]) and `repeats`.
+    """
     state = states[0]
     count, width = min(len(lengths), len(slots)), slots.shape[1]
     room = state.held * held.shape[1]
@@ -219,6 +235,8 @@ def _unwrap(
             used = _order(payload, header & 0xFFFF, now_s, states, held, out, used)
         elif state.is_rtp and (len(datagram) == 0 or datagram[0] != SYNC_BYTE):
             state.rtp_malformed += 1
+        elif is_repeat(datagram, now_s, repeats):
+            state.duplicate_datagrams += 1
         else:
             if state.is_rtp:
                 used = _release(states, held, out, used, state.held > 0)

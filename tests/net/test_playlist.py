@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stbfilter.errors import UsageError
-from stbfilter.net.playlist import MAX_LINES, Entry, parse_playlist, read_playlist
+from stbfilter.net.playlist import MAX_LINES, Entry, parse_playlist
 
 MESSY = """\
 #EXTM3U
@@ -52,7 +52,7 @@ def test_another_encoding_is_named_as_the_cause(encoding):
     [("siol_udp.m3u", 166, "SLO1"), ("beijing_unicom_rtp.m3u", 134, "BRTV北京卫视[超清HDR]")],
 )
 def test_operators_playlists_parse_whole(shared_data, name, count, first):
-    entries, skipped = read_playlist(shared_data / "playlists" / name)
+    entries, skipped = parse_playlist((shared_data / "playlists" / name).read_bytes())
     assert (len({e.name for e in entries}), entries[0].name, skipped) == (count, first, [])
 
 
