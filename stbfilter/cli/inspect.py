@@ -9,9 +9,8 @@ from typing import Any
 import click
 
 from stbfilter.cli.console import printable, progress
-from stbfilter.errors import UsageError
 
-Report = dict[str, Any]
+Findings = dict[str, Any]
 
 
 @click.command("inspect")
@@ -27,32 +26,28 @@ Report = dict[str, Any]
 def command(source: str, seconds: int, as_json: bool) -> None:
     """Show a stream's programmes, errors and metadata.
 
-    SOURCE is a transport stream, a video file, - for standard input, or a udp:// or rtp:// address.
+    SOURCE is a transport stream, a video file, - for standard input, or any channel's address.
     """
-    report = {"source": source, **_inspect(source, seconds)}
+    from stbfilter.net.address import redact
+
+    report = {"source": redact(source), **_inspect(source, seconds)}
     lines = [json.dumps(report)] if as_json else map(printable, _lines(report))
     click.echo("\n".join(lines))
 
 
-def _inspect(source: str, seconds: int) -> Report:
+def _inspect(source: str, seconds: int) -> Findings:
     from stbfilter.inspection.survey import inspect_file, inspect_live, inspect_pipe
-    from stbfilter.net.address import UdpAddress, parse_address
+    from stbfilter.net.address import parse_address
 
     if source == "-":
         return inspect_pipe(sys.stdin.buffer, "standard input")
     with progress("Inspecting", 1) as advance:
         if "://" not in source:
             return inspect_file(Path(source), advance)
-        address = parse_address(source)
-        if not isinstance(address, UdpAddress):
-            raise UsageError(
-                f"inspect does not fetch {address}; pipe some of it in, as in "
-                "`curl -m 10 URL | stbfilter inspect -`"
-            )
-        return inspect_live(address, seconds, advance)
+        return inspect_live(parse_address(source), seconds, advance)
 
 
-def _lines(report: Report) -> Iterator[str]:
+def _lines(report: Findings) -> Iterator[str]:
     if report["kind"] == "video file":
         size = f"{report['width']}x{report['height']}"
         rate, duration = _shown(report["frame_rate_hz"], "{:.4g} frames/s"), _duration(report)
@@ -73,9 +68,10 @@ def _lines(report: Report) -> Iterator[str]:
         yield from _programme(programme)
 
 
-def _programme(programme: Report) -> Iterator[str]:
+def _programme(programme: Findings) -> Iterator[str]:
     state = "listed, but its map never came" if programme["state"] == "no programme" else None
-    facts = _listed(state or programme["state"], _duration(programme))
+    radio = "radio, for sound filters" if programme["radio"] else None
+    facts = _listed(state or programme["state"], radio, _duration(programme))
     yield f"programme {_listed(str(programme['program']), programme['name'])}: {facts}"
     if programme["title"]:
         yield f"  showing: {programme['title']}"
@@ -93,6 +89,7 @@ def _programme(programme: Report) -> Iterator[str]:
     if metadata := programme["metadata"]:
         yield "  metadata: " + _listed(
             f"{metadata['sframes']:,} S-frames",
+            "with sound" if metadata["has_sound"] else "without sound",
             f"{metadata['heartbeats']:,} heartbeats",
             _shown(metadata["kbit_s"], "{:.1f} kbit/s"),
             f"{metadata['overhead']:.2%} on top of the programme",
@@ -101,7 +98,7 @@ def _programme(programme: Report) -> Iterator[str]:
         yield f"  estimated cost, as a share of brute force: {_shares(metadata['estimated_cost'])}"
 
 
-def _errors(report: Report) -> str:
+def _errors(report: Findings) -> str:
     counts = report["errors"].items()
     return _listed(*(f"{name.replace('_', ' ')} {count:,}" for name, count in counts if count))
 
@@ -111,7 +108,7 @@ def _shares(shares: dict[str, float | None]) -> str:
     return _listed(*shown) or "too few pictures to tell"
 
 
-def _duration(report: Report) -> str | None:
+def _duration(report: Findings) -> str | None:
     return _shown(report["duration_s"], "{:,.1f} s")
 
 

@@ -29,7 +29,7 @@ from stbfilter.net.address import (
     parse_address,
     redact,
 )
-from stbfilter.net.headers import check_headers, merge_headers
+from stbfilter.net.headers import check_headers
 from stbfilter.net.languages import language_codes
 
 MAX_CHANNELS = 5_000
@@ -182,7 +182,9 @@ class PlaylistConfig(Model):
     @property
     def address(self) -> HttpAddress | None:
         address = parse_address(self.url) if self.url else None
-        return address.with_headers(self.headers or {}) if isinstance(address, HttpAddress) else None
+        return (
+            address.with_headers(self.headers or {}) if isinstance(address, HttpAddress) else None
+        )
 
     @property
     def period_s(self) -> float:

@@ -1,22 +1,17 @@
 """Loading the receiver's configuration, with playlists and example folders spelled out."""
 
-import fnmatch
-import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator
-from difflib import get_close_matches
+from collections.abc import Collection
 from pathlib import Path
 
-from stbfilter.config.channels import MAX_CHANNELS, ChannelConfig, PlaylistConfig
+from stbfilter.config.channels import MAX_CHANNELS, ChannelConfig
 from stbfilter.config.document import Document
 from stbfilter.config.example_folders import spell_out_filters
 from stbfilter.config.filters import FilterConfig
 from stbfilter.config.loader import validate
-from stbfilter.config.names import tidy_name
-from stbfilter.config.receiver import Config
-from stbfilter.errors import StbfilterError
 from stbfilter.config.playlists import TOO_MANY, current_channels, named_apart
+from stbfilter.config.receiver import Config
 from stbfilter.config.suggestions import MAX_SUGGESTIONS, suggestion
+from stbfilter.errors import StbfilterError
 
 
 def load_config(path: Path) -> Config:

@@ -14,7 +14,7 @@ from stbfilter.config.names import tidy_name
 from stbfilter.config.suggestions import MAX_SUGGESTIONS, suggestion
 from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.net.address import MAX_ADDRESS_CHARS, HttpAddress, parse_address
-from stbfilter.net.headers import MAX_HEADERS, merge_headers, public_headers
+from stbfilter.net.headers import public_headers
 from stbfilter.net.playlist import Entry, Playlist, UniqueNames, parse_playlist, read_playlist_file
 
 TOO_MANY = f"more than the limit of {MAX_CHANNELS:,} channels; take part of a playlist with 'only'"
@@ -80,7 +80,9 @@ def named_apart(channels: Iterable[ChannelConfig]) -> tuple[ChannelConfig, ...]:
 
 def _channel(playlist: PlaylistConfig, entry: Entry) -> ListedChannel:
     url, headers = entry.url, {}
-    if (playlist.url or playlist.headers) and isinstance(address := parse_address(url), HttpAddress):
+    if (playlist.url or playlist.headers) and isinstance(
+        address := parse_address(url), HttpAddress
+    ):
         url, headers = _with_access(playlist, address, url)
     return ListedChannel(
         name=_entry_name(entry),

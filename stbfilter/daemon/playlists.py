@@ -111,7 +111,9 @@ class PlaylistKeeper:
                 retries_s = backoff_s(*_RETRY_S)
             except StbfilterError as error:
                 kept = "its last good copy is used" if followed.channels else "it gives no channel"
-                self._alarm(followed.alarm_source, f"the playlist {playlist} is bad, so {kept}: {error}")
+                self._alarm(
+                    followed.alarm_source, f"the playlist {playlist} is bad, so {kept}: {error}"
+                )
                 wait_s = min(wait_s, next(retries_s))
             followed.tried.set()
             await asyncio.sleep(wait_s)
@@ -128,7 +130,9 @@ class PlaylistKeeper:
         others = sum(len(one.channels) for one in self._followed if one is not followed)
         if len(self._own) + others + len(channels) > MAX_CHANNELS:
             raise StbfilterError(TOO_MANY)
-        if listed != followed.listed and playlist.url:  # A file's are logged with the configuration.
+        if (
+            listed != followed.listed and playlist.url
+        ):  # A file's are logged with the configuration.
             for warning in warnings[-_MAX_WARNINGS:]:
                 log.warning("%s", warning)
         followed.listed, followed.channels = listed, channels

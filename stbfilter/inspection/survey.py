@@ -1,9 +1,8 @@
 """What a stream or a video file holds, as the receiver's engine sees it."""
 
 import re
-import time
+from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,29 +10,26 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from stbfilter.descriptors.metrics import METRICS
-from stbfilter.engine.airing import Airing
 from stbfilter.engine.channel import Channel, State
-from stbfilter.engine.filterset import FilterSet
-from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
 from stbfilter.errors import StbfilterError
 from stbfilter.filtering.estimate import estimated_cost, pivot_rate
 from stbfilter.filtering.measure import preset
-from stbfilter.media.video import open_regular, probe
+from stbfilter.inspection.listening import listen
+from stbfilter.media.containers import open_regular
+from stbfilter.media.video import probe
 from stbfilter.metadata import wire
-from stbfilter.net.address import UdpAddress
-from stbfilter.net.batch import BatchBuffer
-from stbfilter.net.receive import UdpReceiver
-from stbfilter.scan.hit import Advance
+from stbfilter.metadata.sframe import PRESENT
+from stbfilter.net.address import Address
+from stbfilter.scan.reading import Advance
 from stbfilter.scan.transport import is_transport_stream
 from stbfilter.ts.framing import Framer
 from stbfilter.ts.monitor import Monitor
 from stbfilter.ts.packet import PACKET_BYTES, pids, unit_starts
 from stbfilter.ts.psi import Pmt, Stream
-from stbfilter.ts.rtp import Unwrapper
 from stbfilter.ts.stream_types import name_stream
 
-Report = dict[str, Any]
+Findings = dict[str, Any]
 
 _READ_BYTES = PACKET_BYTES * 4096
 _SAMPLE_FRAMES = 18_000  # an hour, from which pivot rates and costs are worked out
@@ -48,21 +44,21 @@ _STREAM_ERRORS = (
 _PROGRAMME_ERRORS = ("jumps", "corrupt_metadata", "unsupported_metadata", "untimed_metadata")
 
 
-def inspect_file(path: Path, advance: Advance) -> Report:
+def inspect_file(path: Path, advance: Advance) -> Findings:
     with open_regular(path) as file:
         if not is_transport_stream(file):
             return _video_file(path)
         return inspect_pipe(file, str(path), lambda size: advance(size / path.stat().st_size))
 
 
-def _video_file(path: Path) -> Report:
+def _video_file(path: Path) -> Findings:
     info = probe(path)
     if info.container.endswith("_pipe"):  # FFmpeg's readers of single pictures
         raise StbfilterError(f"{path} is a picture; name a transport stream or a video file")
     return {"kind": "video file", "state": State.PLAIN, **info._asdict()}
 
 
-def inspect_pipe(file: BinaryIO, name: str, advance: Advance = lambda size: None) -> Report:
+def inspect_pipe(file: BinaryIO, name: str, advance: Advance = lambda size: None) -> Findings:
     survey = _Survey()
     for chunk in iter(partial(file.read, _READ_BYTES), b""):
         survey.feed(chunk)
@@ -70,61 +66,41 @@ def inspect_pipe(file: BinaryIO, name: str, advance: Advance = lambda size: None
     return survey.report(name)
 
 
-def inspect_live(address: UdpAddress, seconds: float, advance: Advance) -> Report:
+def inspect_live(address: Address, seconds: float, advance: Advance) -> Findings:
     # Heard first and surveyed after, as compiling the engine would overflow the socket's buffer.
-    chunks, errors = _listen(address, seconds, advance)
-    if not any(map(len, chunks)):
-        raise StbfilterError(
-            f"no stream came from {address} in {seconds:g} s; check the sender and the interface"
-        )
+    chunks, errors = listen(address, seconds, advance)
     survey = _Survey()
     for chunk in chunks:
         survey.feed(chunk)
-    report = survey.report(str(address))
-    report["errors"] |= errors
-    return report
+    findings = survey.report(str(address))
+    findings["errors"] |= errors
+    return findings
 
 
-def _listen(
-    address: UdpAddress, seconds: float, advance: Advance
-) -> tuple[list[np.ndarray], dict[str, int]]:
-    buffer, unwrapper, chunks = BatchBuffer(), Unwrapper(), []
-    unwrapper.feed(np.zeros((0, PACKET_BYTES), np.uint8), np.zeros(0, np.int32), 0.0)  # compiles it
-    with closing(UdpReceiver(address)) as receiver:
-        end_s = time.monotonic() + seconds
-        while (now_s := time.monotonic()) < end_s:
-            time.sleep(receiver.period_s)
-            chunks += [unwrapper.feed(*batch, now_s) for batch in buffer.drain(receiver.fileno())]
-            advance(receiver.period_s / seconds)
-        chunks.append(unwrapper.release(np.inf))
-        lost = unwrapper.counts["rtp_lost"]
-        return chunks, {"rtp_lost": lost, "local_drops": receiver.local_drops}
-
-
-class _Sampler(Matcher):
+class _FrameSample:
     """Keeps a programme's first S-frames, and counts the gaps in their numbers."""
 
-    def __init__(self, no_filters: FilterSet) -> None:
-        super().__init__(no_filters)
+    def __init__(self) -> None:
         self.kept = bytearray()
         self.missing = 0
         self._last: int | None = None
 
-    def feed(self, frames: np.ndarray) -> list[Airing]:
+    def add(self, frames: np.ndarray) -> None:
         if len(self.kept) < _SAMPLE_FRAMES * frames.itemsize:
             self.kept += frames.tobytes()
         for sequence in frames["sequence"].tolist():
             gap = 0 if self._last is None else (sequence - self._last - 1) % 2**32
             self.missing += gap if gap < _SAMPLE_FRAMES else 0  # else another sender's numbers
             self._last = sequence
-        return []
 
 
 class _Survey:
+    """Follows every programme of a transport stream, and matches nothing."""
+
     def __init__(self) -> None:
         self._framer, self._monitor, self._multiplex = Framer(), Monitor(), Multiplex()
-        self._no_filters = FilterSet([])
-        self._channels: dict[int, tuple[Channel, _Sampler]] = {}
+        self._channels: dict[int, Channel] = {}
+        self._samples: dict[Channel, _FrameSample] = defaultdict(_FrameSample)
         self._metadata_pids: set[int] = set()
         self._pmts: dict[int, Pmt] = {}  # the last of each, even if its programme has ended
 
@@ -139,12 +115,12 @@ class _Survey:
             multiplex.end_input()
         self._pmts |= multiplex.programs
         for number in {*multiplex.tables.pmt_pids, *self._pmts} - self._channels.keys():
-            sampler = _Sampler(self._no_filters)
-            self._channels[number] = multiplex.follow(sampler, number), sampler
-            self._channels[number][0].analyse = False
-        multiplex.collect()
+            self._channels[number] = multiplex.follow(None, number)
+            self._channels[number].allow_analysis(False)
+        for channel, update in multiplex.collect():
+            self._samples[channel].add(update.frames)
 
-    def report(self, name: str) -> Report:
+    def report(self, name: str) -> Findings:
         self.feed(b"", final=True)
         counts = self._multiplex.counts | self._framer.counts | self._monitor.counts
         if not counts["packets"]:
@@ -160,23 +136,25 @@ class _Survey:
             "programmes": programmes,
         }
 
-    def _programme(self, number: int) -> Report:
-        (channel, sampler), pmt = self._channels[number], self._pmts.get(number)
-        counts, latest_s = channel.counts, channel.programme.timeline.latest_s
+    def _programme(self, number: int) -> Findings:
+        channel, pmt = self._channels[number], self._pmts.get(number)
+        sample = self._samples[channel]
+        counts, latest_s = channel.counts, channel.latest_s
         duration_s = latest_s if latest_s > 0 else None
         streams = [self._stream(s, pmt, duration_s) for s in pmt.streams] if pmt else []
         state = self._state(pmt, counts)
         metadata = None
         if state is State.ANNOTATED and pmt:
-            metadata = _metadata(sampler, counts, self._overhead(pmt, duration_s))
+            metadata = _metadata(sample, counts, self._overhead(pmt, duration_s))
         return {
             "program": number,
             "name": channel.service_name or self._multiplex.tables.names.get(number),
             "title": channel.title,
             "state": state,
+            "radio": bool(pmt and not pmt.video and pmt.sound()),
             "duration_s": duration_s,
             "streams": streams,
-            "errors": _some(counts, _PROGRAMME_ERRORS) | {"missing_sframes": sampler.missing},
+            "errors": _some(counts, _PROGRAMME_ERRORS) | {"missing_sframes": sample.missing},
             "metadata": metadata,
         }
 
@@ -187,9 +165,14 @@ class _Survey:
             return State.ANNOTATED
         if pmt.video and self._is_scrambled(pmt.video.pid):
             return State.SCRAMBLED
-        return State.PLAIN if counts["pictures"] else State.NO_VIDEO
+        if counts["pictures"]:
+            return State.PLAIN
+        sound = None if pmt.video else pmt.sound()
+        if not (sound and self._packets([sound.pid])):
+            return State.NO_VIDEO
+        return State.SCRAMBLED if self._is_scrambled(sound.pid) else State.PLAIN
 
-    def _stream(self, stream: Stream, pmt: Pmt, duration_s: float | None) -> Report:
+    def _stream(self, stream: Stream, pmt: Pmt, duration_s: float | None) -> Findings:
         return {
             "pid": stream.pid,
             "stream_type": stream.stream_type,
@@ -200,7 +183,7 @@ class _Survey:
             "kbit_s": _kbit_s(self._packets([stream.pid]), duration_s),
         }
 
-    def _overhead(self, pmt: Pmt, duration_s: float | None) -> Report:
+    def _overhead(self, pmt: Pmt, duration_s: float | None) -> Findings:
         packets = self._packets(pmt.pids & self._metadata_pids)
         return {
             "kbit_s": _kbit_s(packets, duration_s),
@@ -215,12 +198,13 @@ class _Survey:
         return scrambled > clear
 
 
-def _metadata(sampler: _Sampler, counts: dict[str, int], overhead: Report) -> Report:
-    frames = np.frombuffer(sampler.kept, wire.SFRAME)
+def _metadata(sample: _FrameSample, counts: dict[str, int], overhead: Findings) -> Findings:
+    frames = np.frombuffer(sample.kept, wire.SFRAME)
     return {
         **overhead,
         "sframes": counts["sframes"],
         "heartbeats": counts["heartbeats"],
+        "has_sound": bool((frames["present"] & PRESENT["sound"]).any()),
         "pivot_rate": {name: pivot_rate(frames, name) for name in METRICS},
         "estimated_cost": {
             "copy": estimated_cost(frames, preset("copy")),

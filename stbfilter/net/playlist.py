@@ -177,7 +177,9 @@ def _lines(data: bytes, encoding: str) -> list[str]:
     if "\0" in text:
         raise UsageError(f"this is not {encoding} text; {remedy}")
     if text.lstrip("\ufeff \t\r\n").startswith(("<", "{")):
-        raise UsageError("this is a page, not a list of channels; check the address and the account")
+        raise UsageError(
+            "this is a page, not a list of channels; check the address and the account"
+        )
     if "#EXT-X-TARGETDURATION" in text or "#EXT-X-STREAM-INF" in text:
         raise UsageError("this is an HLS stream, not a list of channels")
     lines = re.split(r"\r\n|\r|\n", text, maxsplit=MAX_LINES)

@@ -20,7 +20,7 @@ REPEAT_MEMORY = np.dtype(
     [
         ("digests", np.int64, (_SETS, _WAYS)),
         ("came_s", np.float64, (_SETS, _WAYS)),
-        ("was_doubled", np.bool_, (_SETS, _WAYS)),
+        ("was_doubled", np.uint8, (_SETS, _WAYS)),
         ("oldest_way", np.uint8, _SETS),
         ("counters", np.uint8, PID_COUNT),
         ("doubling_until_s", np.float64),

@@ -39,7 +39,7 @@ def build_rtp_header(sequence: int, timestamp: int, ssrc: int) -> bytes:
 
 
 class Unwrapper:
-    """Joins the payloads of one socket's datagrams, in the order in which they were sent, once each."""
+    """Joins the payloads of one socket's datagrams, once each and in the order of sending."""
 
     def __init__(self) -> None:
         self._state = np.zeros(1, _STATE)
@@ -62,7 +62,9 @@ class Unwrapper:
         """What has been held long enough, for a socket that has gone quiet."""
         if not self._state["held"][0]:
             return np.empty(0, np.uint8)
-        return _unwrap(self._held, np.empty(0, np.int32), now_s, self._state, self._held, self._repeats)
+        return _unwrap(
+            self._held, np.empty(0, np.int32), now_s, self._state, self._held, self._repeats
+        )
 
 
 @inlined
@@ -196,7 +198,12 @@ def _order(
 
 @kernel
 def _unwrap(
-    slots: np.ndarray, lengths: np.ndarray, now_s: float, states: np.ndarray, held: np.ndarray, repeats: np.ndarray
+    slots: np.ndarray,
+    lengths: np.ndarray,
+    now_s: float,
+    states: np.ndarray,
+    held: np.ndarray,
+    repeats: np.ndarray,
 ) -> np.ndarray:
     """The stream in uint8[n, width] `slots` of int32[n] `lengths`, as a new uint8 array.
 

@@ -1,5 +1,6 @@
 import json
 import socket
+import subprocess
 import threading
 
 import pytest
@@ -8,6 +9,7 @@ from PIL import Image
 
 from stbfilter.cli.inspect import command
 from stbfilter.errors import StbfilterError
+from stbfilter.headend.channel import annotate_file
 from stbfilter.metadata.annotator import Annotator
 from stbfilter.ts.packet import Packetizer
 from stbfilter.ts.pes import METADATA_STREAM_ID, build_pes
@@ -15,6 +17,7 @@ from stbfilter.ts.psi import H264, KLV_REGISTRATION, PRIVATE_PES, Pmt, Stream, b
 from stbfilter.ts.si import SDT_PID, build_sdt
 from tests.support.footage import video
 from tests.support.pivoted import drifting
+from tests.support.provider import Provider, media_list
 
 DESCRIPTIONS = drifting(0, 100)
 
@@ -51,7 +54,7 @@ def test_an_annotated_stream_shows_its_pivot_rate_overhead_and_cost(tmp_path):
         ("klv", True),
     ]
     metadata = programme["metadata"]
-    assert metadata["sframes"] == 100
+    assert (metadata["sframes"], metadata["has_sound"]) == (100, False)
     assert metadata["kbit_s"] == pytest.approx(30, abs=1)
     assert metadata["overhead"] == pytest.approx(4 / 40, abs=0.005)
     assert 0.05 < metadata["pivot_rate"]["layout"] <= metadata["estimated_cost"]["copy"] < 1
@@ -93,13 +96,37 @@ def test_a_live_address_is_listened_to():
     assert found["programmes"][0]["state"] == "annotated"
 
 
+def test_http_and_hls_are_inspected_and_their_passwords_are_not_shown():
+    with Provider(
+        {"/a.ts": annotated_stream(), "/a.m3u8": media_list(["a.ts"], ended=True)}
+    ) as web:
+        for name in ("a.ts", "a.m3u8"):
+            found = report(web.url(f"/{name}", "me:secret"), "--seconds", 30)
+            assert found["programmes"][0]["metadata"]["sframes"] == 100
+            assert "secret" not in str(found)
+        with pytest.raises(StbfilterError, match="answered 404; check the address"):
+            inspect(web.url("/absent.ts"))
+
+
+def test_radio_can_be_watched_and_its_metadata_has_sound(tmp_path, program):
+    command = [
+        program("ffmpeg"),
+        *["-v", "error", "-f", "lavfi", "-i", "anoisesrc=d=4:seed=1", "-c:a", "mp2"],
+    ]
+    subprocess.run([*command, tmp_path / "plain.ts"], check=True)
+    (plain,) = report(tmp_path / "plain.ts")["programmes"]
+    assert (plain["state"], plain["radio"]) == ("plain", True)
+    annotate_file(tmp_path / "plain.ts", tmp_path / "annotated.ts")
+    assert report(tmp_path / "annotated.ts")["programmes"][0]["metadata"]["has_sound"]
+
+
 @pytest.mark.parametrize(
     "capture, state, codecs",
     [
         ("bdav_192byte_ac3.m2ts", "plain", ["h264", "ac3"]),
         ("mpeg2_1080i_hdmv_dts.ts", "plain", ["mpeg2video", "dts", "mpeg audio"]),
         ("scte35_80s_with_ad.ts", "plain", ["h264", "aac", "scte 35"]),
-        ("radio_mp3_id3.ts", "no video", ["metadata", "mpeg audio"]),
+        ("radio_mp3_id3.ts", "plain", ["metadata", "mpeg audio"]),
         ("spts_scrambled.ts", "scrambled", ["h264", "ac3", "ac3", *["dvb subtitles"] * 2]),
         ("eit_schedule.ts", "no programme", []),
     ],
@@ -128,7 +155,6 @@ def test_anything_else_is_refused_with_its_cause(tmp_path):
         tmp_path / "absent.ts": "No such file",
         tmp_path: "is not a file",
         "-": "standard input is not a transport stream",
-        "http://127.0.0.1/a.ts": "pipe some of it in",
     }.items():
         with pytest.raises(StbfilterError, match=cause):
             inspect(source, data=b"")

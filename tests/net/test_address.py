@@ -55,7 +55,7 @@ def test_ffmpeg_options_give_the_interface_and_ttl():
         ("udp://239.1.1.1@192.0.2.7:5000", "source@group"),
         ("udp://192.0.2.7@[ff35::1]:5000", "both"),
         ("udp://239.1.1.1:5000\u200b", "invisible"),
-        ("http://box/live.m3u8", "playlist"),
+        ("http://box/live.mpd", "playlist"),
         ("http://me:pass/word@box/live", "password"),
         ("http://box/" + "x" * 3000, "longer"),
     ],

@@ -3,10 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stbfilter.ts.packet import build_packet
+from stbfilter.ts.packet import NULL_PACKET, Packetizer, build_packet
+from stbfilter.ts.pes import build_pes
 from stbfilter.ts.rtp import Unwrapper, build_rtp_header
+from tests.support.broadcast import Broadcast
+from tests.support.sending import chunks
 
 PAYLOADS = [build_packet(0x100, n, n.to_bytes(2) * 92) * (1 + n % 7) for n in range(300)]
+TALLIES = "datagrams", "rtp_datagrams", "truncated_datagrams"
 
 
 def rtp(payloads, first=65500, ssrc=7):
@@ -22,7 +26,7 @@ def unwrapped(datagrams, batch=16):
         lengths = np.array([len(datagram) for datagram in some], np.int32)
         data += unwrapper.feed(slots, lengths, at / 1000).tobytes()
     data += unwrapper.release(100.0).tobytes()
-    return data, {name: n for name, n in unwrapper.counts.items() if n and "datagrams" not in name}
+    return data, {name: n for name, n in unwrapper.counts.items() if n and name not in TALLIES}
 
 
 @pytest.mark.parametrize("wrap", [list, rtp])
@@ -98,3 +102,31 @@ def test_a_stated_length_cannot_reach_past_its_slot():
     unwrapper, slots = Unwrapper(), np.full((2, 188), 0x47, np.uint8)
     assert len(unwrapper.feed(slots, np.array([9999, -5, 188], np.int32), 0.0)) == 188
     assert unwrapper.counts["truncated_datagrams"] == 1
+
+
+def doubled(datagrams, lag):
+    """As a second path would bring them, `lag` datagrams late."""
+    times = [(at + delay, one) for delay in (0, lag + 0.5) for at, one in enumerate(datagrams)]
+    return [one for _, one in sorted(times, key=lambda pair: pair[0])]
+
+
+@pytest.mark.parametrize("size", [188, 1316, 1472])
+@pytest.mark.parametrize("lag", [0, 1, 15, 16, 200])
+def test_raw_datagrams_that_arrive_twice_are_dropped_and_counted(size, lag):
+    noise, video = np.random.default_rng(0), Packetizer(0x100)
+    data = b"".join(video.pes(build_pes(0xE0, noise.bytes(9000), 3600 * n)) for n in range(90))
+    datagrams = chunks(data, size)[:-1]
+    expected = b"".join(datagrams), {"duplicate_datagrams": len(datagrams)}
+    assert unwrapped(doubled(datagrams, lag)) == expected
+
+
+@pytest.mark.parametrize("size", [188, 1316, 1472])
+def test_nulls_stuffing_and_tables_may_repeat_themselves(size):
+    stuffing = b"".join(build_packet(0x200, n, b"\xff" * 184) for n in range(700))
+    data = b"".join([NULL_PACKET * 700, stuffing, *Broadcast().pictures((1, 30))])
+    assert unwrapped(chunks(data, size)) == (data, {})
+
+
+def test_stuffing_survives_a_network_that_doubles_everything():
+    data = Packetizer(0x100).pes(build_pes(0xE0, b"\xff" * 60_000, 0))
+    assert unwrapped(doubled(chunks(data), 0))[0] == data
