@@ -50,7 +50,6 @@ def receive_rtsp_or_rtmp(address: RelayAddress) -> Iterator[bytes]:
             format="rtsp" if is_rtsp else "live_flv",
             container_options={key: value for key, value in _OPTIONS.items() if value},
             timeout=(_OPEN_S, _READ_S),
-            metadata_errors="replace",
         )
         av.logging.set_level(None)
         with container:

@@ -14,6 +14,7 @@ from stbfilter.net.hls.playlists import choose_renditions, parse_media_playlist
 from stbfilter.net.languages import language_codes
 from tests.support.provider import Heard, Provider, media_list, outcome
 
+OFFSET_S = 95_440  # so that the 33-bit clock wraps
 MASTER = """\
 #EXTM3U
 #EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",NAME="1",LANGUAGE="en",DEFAULT=YES,URI="en.m3u8"
@@ -160,26 +161,27 @@ async def test_a_recording_is_not_counted_as_if_it_were_live():
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory, program):
-    """Four seconds with B pictures and sound, across the wrap of the 33-bit clock."""
+    """Four seconds with B pictures and sound."""
     path = tmp_path_factory.mktemp("hls") / "source.ts"
     inputs = "-v error -f lavfi -i testsrc=d=4:s=64x64 -f lavfi -i sine=d=4:r=48000"
-    coding = "-c:v libx264 -pix_fmt yuv420p -g 25 -bf 2 -c:a aac -output_ts_offset 95440"
+    coding = "-c:v libx264 -pix_fmt yuv420p -g 25 -bf 2 -c:a aac"
     subprocess.run([program("ffmpeg"), *inputs.split(), *coding.split(), path], check=True)
     return path
 
 
-def stamps(file):
+def stamps(file, offset_s=0):
     found = {"video": [], "audio": []}
     with av.open(file) as container:
         for packet in container.demux():
             if packet.size:
-                found[packet.stream.type].append(packet.pts % 2**33)
+                found[packet.stream.type].append((packet.pts + 90_000 * offset_s) % 2**33)
                 packet.decode()
     return found
 
 
 def package(source, folder, options):
     command = f"ffmpeg -v error -copyts -i {source} {options} -c copy -muxdelay 0"
+    command += f" -output_ts_offset {OFFSET_S}"
     command += " -avoid_negative_ts disabled -f hls -hls_time 1 -hls_list_size 0"
     subprocess.run([*command.split(), "-master_pl_name", "m", folder / "l%v.m3u8"], check=True)
     return {f"/{path.name}": path.read_bytes() for path in folder.iterdir()}
@@ -219,7 +221,7 @@ async def test_fmp4_keeps_its_time_stamps(source, tmp_path):
 
 
 async def test_separate_sound_is_joined_and_keeps_its_time_stamps(source, tmp_path):
-    assert_same_stamps(await received(apart(source, tmp_path, "mpegts")), stamps(source))
+    assert_same_stamps(await received(apart(source, tmp_path, "mpegts")), stamps(source, OFFSET_S))
 
 
 async def test_bare_sound_takes_its_time_from_its_tag(source, tmp_path):
@@ -230,7 +232,7 @@ async def test_bare_sound_takes_its_time_from_its_tag(source, tmp_path):
         owner = b"com.apple.streaming.transportStreamTimestamp\0"
         frame = b"PRIV\0\0\0\x35\0\0" + owner + (packets[0].pts % 2**33).to_bytes(8)
         pages[name] = b"ID3\4\0\0\0\0\0\x3f" + frame + b"".join(map(bytes, packets))
-    assert_same_stamps(await received(pages), stamps(source))
+    assert_same_stamps(await received(pages), stamps(source, OFFSET_S))
 
 
 async def test_separate_sound_follows_the_video_over_a_discontinuity(source, tmp_path):
@@ -243,4 +245,4 @@ async def test_separate_sound_follows_the_video_over_a_discontinuity(source, tmp
             await heard.fault()
     at = heard.told.index("break")
     for part in (heard.told[:at], heard.told[at + 1 :]):
-        assert_same_stamps(stamps(io.BytesIO(b"".join(part))), stamps(source))
+        assert_same_stamps(stamps(io.BytesIO(b"".join(part))), stamps(source, OFFSET_S))
