@@ -15,7 +15,7 @@ from stbfilter.config.suggestions import MAX_SUGGESTIONS, suggestion
 from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.net.address import MAX_ADDRESS_CHARS, HttpAddress, parse_address
 from stbfilter.net.headers import public_headers
-from stbfilter.net.playlist import Entry, Playlist, UniqueNames, parse_playlist, read_playlist_file
+from stbfilter.net.playlist import Entry, Playlist, UniqueNames, read_playlist
 
 TOO_MANY = f"more than the limit of {MAX_CHANNELS:,} channels; take part of a playlist with 'only'"
 
@@ -32,7 +32,7 @@ def copy_path(state_dir: Path, playlist: PlaylistConfig) -> Path:
 
 def read_copy(state_dir: Path, playlist: PlaylistConfig) -> Playlist | None:
     with contextlib.suppress(StbfilterError):
-        return parse_playlist(read_playlist_file(copy_path(state_dir, playlist)), playlist.encoding)
+        return read_playlist(copy_path(state_dir, playlist), playlist.encoding)
     return None
 
 
@@ -43,11 +43,11 @@ def current_channels(
     listed = None
     if playlist.path:
         try:
-            listed = parse_playlist(read_playlist_file(playlist.path), playlist.encoding)
+            listed = read_playlist(playlist.path, playlist.encoding)
         except UsageError as error:
             if not copy_path(state_dir, playlist).is_file():
-                raise UsageError(f"{playlist}: {error}") from None
-            warnings.append(f"{playlist}: {error}")
+                raise
+            warnings.append(str(error))
     if not (listed and listed.entries) and (copy := read_copy(state_dir, playlist)):
         listed = copy
         if playlist.path:

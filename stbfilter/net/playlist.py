@@ -127,13 +127,21 @@ class UniqueNames:
         return name
 
 
+def read_playlist(path: Path, encoding: str = "utf-8") -> Playlist:
+    data = read_playlist_file(path)
+    try:
+        return parse_playlist(data, encoding)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
 def read_playlist_file(path: Path) -> bytes:
     """No more of it than `parse_playlist` needs. Raises UsageError."""
     try:
         with path.open("rb") as file:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise UsageError(f"cannot read the playlist: {error.strerror}") from None
+        raise UsageError(f"cannot read the playlist {path}: {error.strerror}") from None
 
 
 def parse_playlist(data: bytes, encoding: str = "utf-8") -> Playlist:

@@ -1,14 +1,9 @@
 """RTSP and RTMP, through FFmpeg. This runs only in a relay process."""
 
 import io
-import logging
-import os
-import re
 import ssl
-import sys
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlsplit
 
 import av
 from av.container import InputContainer
@@ -18,7 +13,6 @@ from stbfilter.net.address import RelayAddress
 from stbfilter.net.remux import CARRIED_CODECS, CodedFrame, FrameDescriber, Remuxer, codec_of
 
 _OPEN_S, _READ_S = 20, 10
-_MAX_REDIRECTS = 10
 _FIRST_FRAMES = 200  # the most to hold, so that the first tables can list every track
 _AAC_HZ = 48_000
 _OPTIONS = {
@@ -40,10 +34,6 @@ _FAILURES: dict[type[Exception], str] = {
 
 def receive_rtsp_or_rtmp(address: RelayAddress) -> Iterator[bytes]:
     is_rtsp = address.scheme.startswith("rtsp")
-    av.logging.set_level(av.logging.INFO)
-    av.logging.set_skip_repeated(False)
-    logging.getLogger("libav").setLevel(logging.INFO)
-    logging.getLogger("libav").addHandler(_RedirectGuard(address))
     try:
         container = av.open(
             address.url,
@@ -51,7 +41,6 @@ def receive_rtsp_or_rtmp(address: RelayAddress) -> Iterator[bytes]:
             container_options={key: value for key, value in _OPTIONS.items() if value},
             timeout=(_OPEN_S, _READ_S),
         )
-        av.logging.set_level(None)
         with container:
             yield from _remux(container)
     except av.FFmpegError as error:
@@ -89,29 +78,3 @@ class _AacCoder:
             return [coded for frame in packet.decode() for coded in self.stream.encode(frame)]
         except av.InvalidDataError:
             return []
-
-
-class _RedirectGuard(logging.Handler):
-    """FFmpeg follows RTSP redirects for ever, password and all, and tells only its log."""
-
-    def __init__(self, address: RelayAddress) -> None:
-        super().__init__()
-        self._home = urlsplit(address.url)
-        self._redirects = 0
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if not (redirect := re.match(r"Status \d+: Redirecting to ?(.*)", record.getMessage())):
-            return
-        self._redirects += 1
-        home = f"{self._home.scheme}://{self._home.netloc.rpartition('@')[2]}/"
-        if self._redirects > _MAX_REDIRECTS:
-            self._end("the server redirects in a circle; check the address")
-        if "@" in self._home.netloc and not redirect[1].startswith(home):
-            self._end(
-                "the server redirects to another, which is not given the password; "
-                "use that server's address"
-            )
-
-    def _end(self, reason: str) -> None:
-        print(reason, file=sys.stderr, flush=True)
-        os._exit(1)  # An exception cannot pass through FFmpeg.

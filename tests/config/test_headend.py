@@ -54,7 +54,7 @@ def test_an_empty_file_is_refused_so_that_a_reload_cannot_stop_every_channel(tmp
         ("a.ts", "udp://@:5000", False, "no host"),
         ("a.ts", "udp:127.0.0.1:5000", False, "two slashes"),
         ("a.ts", "http://127.0.0.1/a", False, "cannot be HTTP"),
-        ("srt://127.0.0.1:5000", "-", False, "not supported"),
+        ("mms://127.0.0.1:5000", "-", False, "not supported"),
     ],
 )
 def test_a_senseless_route_is_refused(source, output, loop, message):

@@ -170,7 +170,7 @@ def test_a_folder_gives_one_filter_per_file(load, tmp_path):
 def test_part_of_a_playlist(load, tmp_path):
     names = ["News", "Sport [HD]", "Sport [SD]", "Čas", "Shop"]
     entries = [f"#EXTINF:-1,{name}\nudp://239.0.0.{n}:1\n" for n, name in enumerate(names)]
-    (tmp_path / "a.m3u").write_text("".join(entries) + "rtsp://x\n", encoding="cp1250")
+    (tmp_path / "a.m3u").write_text("".join(entries) + "mms://x\n", encoding="cp1250")
     config = load(
         CLEAN + "playlists:\n- {path: a.m3u, encoding: cp1250, interface: eth1,"
         " only: [news, Sport*, Čas, Shoop], skip: '*[SD]'}"
@@ -180,7 +180,7 @@ def test_part_of_a_playlist(load, tmp_path):
         ("Sport [HD]", "eth1"),
         ("Čas", "eth1"),
     ]
-    assert "line 11: skipped: rtsp://" in config.warnings[0]
+    assert "line 11: skipped: mms://" in config.warnings[0]
     assert "did you mean 'Shop'" in config.warnings[1]
 
 

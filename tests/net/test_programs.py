@@ -1,7 +1,6 @@
 """`command`, and the relay's guards. tests/daemon/test_servers.py has the real servers."""
 
 import asyncio
-import socket
 
 import psutil
 import pytest
@@ -45,20 +44,27 @@ async def test_closing_ends_the_program_and_its_children(tmp_path):
 
 
 async def test_an_rtsp_redirect_takes_no_password_to_another_server():
-    async def redirect(reader, writer):
-        await reader.readuntil(b"\r\n\r\n")
-        writer.write(f"RTSP/1.0 302 Moved\r\nCSeq: 1\r\nLocation: {elsewhere}\r\n\r\n".encode())
+    """FFmpeg sees to this, and its older releases did not."""
+    asked = {"127.0.0.1": b"", "127.0.0.2": b""}
+
+    async def answer(reader, writer):
+        host = writer.get_extra_info("sockname")[0]
+        while request := await reader.read(4096):
+            asked[host] += request
+            status = '401 No\r\nWWW-Authenticate: Basic realm="tv"'
+            if host == "127.0.0.1" and b"Authorization" in request:
+                status = "200 OK" if request.startswith(b"OPTIONS") else f"302 Moved\r\n{moved}"
+            number = request.split(b"CSeq: ")[1].split()[0].decode()
+            writer.write(f"RTSP/1.0 {status}\r\nCSeq: {number}\r\n\r\n".encode())
         writer.close()
 
-    with socket.create_server(("127.0.0.2", 0)) as other:
-        elsewhere = f"rtsp://127.0.0.2:{other.getsockname()[1]}/1"
-        async with await asyncio.start_server(redirect, "127.0.0.1", 0) as server:
-            port = server.sockets[0].getsockname()[1]
-            _, fault = await outcome(parse_address(f"rtsp://me:secret@127.0.0.1:{port}/1"))
-        assert "not given the password" in fault
-        other.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            other.accept()
+    home, other = [await asyncio.start_server(answer, host, 0) for host in asked]
+    async with home, other:
+        home_port, other_port = (server.sockets[0].getsockname()[1] for server in (home, other))
+        moved = f"Location: rtsp://127.0.0.2:{other_port}/1"
+        _, fault = await outcome(parse_address(f"rtsp://me:secret@127.0.0.1:{home_port}/1"))
+    assert "check the user and password" in fault
+    assert asked["127.0.0.2"] and b"Authorization" not in asked["127.0.0.2"]
 
 
 def test_a_machine_without_libsrt_is_told_what_to_install(monkeypatch):
