@@ -135,15 +135,15 @@ class PlaylistKeeper:
         ):  # A file's are logged with the configuration.
             for warning in warnings[-_MAX_WARNINGS:]:
                 log.warning("%s", warning)
+        await asyncio.to_thread(self._save, playlist, data)
         followed.listed, followed.channels = listed, channels
         self._changed.set()
-        await asyncio.to_thread(self._save, playlist, data)
 
     def _save(self, playlist: PlaylistConfig, data: bytes) -> None:
         path = copy_path(self._state_dir, playlist)
         try:
             if not path.exists() or path.read_bytes() != data:
-                path.parent.mkdir(0o700, exist_ok=True)
+                path.parent.mkdir(0o700, parents=True, exist_ok=True)
                 with whole_file(path, 0o600) as file:  # Its addresses may hold passwords.
                     file.write(data)
         except OSError as error:

@@ -16,7 +16,7 @@ _OPEN_S, _READ_S = 20, 10
 _FIRST_FRAMES = 200  # the most to hold, so that the first tables can list every track
 _AAC_HZ = 48_000
 _OPTIONS = {
-    "protocol_whitelist": "rtmp,rtmps,rtp,tcp,udp,tls",
+    "protocol_whitelist": "rtmp,rtmps,rtsp,rtsps,rtp,tcp,udp,tls",
     "rtsp_flags": "prefer_tcp",
     "analyzeduration": "2000000",
     "tls_verify": "1",
