@@ -115,7 +115,7 @@ class NotificationsConfig(Model):
 
     def unknown_names(self, filters: Collection[str], channels: Collection[str]) -> list[str]:
         """A message for each filter or channel that a destination names but that does not exist."""
-        messages = {}
+        messages: dict[tuple[str, str], str] = {}
         for one in self.destinations:
             named = ("filter", one.filters, filters), ("channel", one.channels, channels)
             for kind, names, known in named:

@@ -59,12 +59,12 @@ async def _reload_on(hang_up: asyncio.Event, path: Path, daemon: Daemon) -> None
     while await hang_up.wait():
         hang_up.clear()
         systemd.notify("RELOADING=1")
+        refusal = None
         try:
             config = await asyncio.to_thread(load_config, path)
         except (StbfilterError, OSError) as error:
             refusal = f"the old configuration stays in force: {error}"
         else:
-            refusal = None
             await daemon.reload(config)
         daemon.alarm("configuration", refusal)
         _report_ready(daemon, refusal)

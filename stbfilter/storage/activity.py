@@ -55,11 +55,11 @@ def recording_filters(db: sqlite3.Connection, recording_id: int) -> list[str]:
 
 def recent_channels(db: sqlite3.Connection, selection: Selection, limit: int) -> list[str]:
     """Those with events, the latest first."""
-    where, values = selection._replace(channel=None, channels=()).sql()
+    where, values = selection._replace(channels=()).sql()
     query = f"SELECT start FROM events WHERE {where} AND channel = ? ORDER BY start DESC LIMIT 1"
     latest = {
         name: row
-        for name in selection.plural().channels or distinct(db, "events", "channel")
+        for name in selection.channels or distinct(db, "events", "channel")
         if (row := db.execute(query, [*values, name]).fetchone())
     }
     return sorted(latest, key=latest.__getitem__, reverse=True)[:limit]

@@ -67,6 +67,7 @@ MIGRATIONS = [
     CREATE INDEX events_by_time ON events (start, channel, filter, end, whole, open, differs);
 
     ALTER TABLE spans ADD COLUMN lacks TEXT;
+    CREATE INDEX spans_that_lack ON spans (coalesce(end, 1e999)) WHERE lacks IS NOT NULL;
     ALTER TABLE filter_spans ADD COLUMN channels TEXT;
     ALTER TABLE filter_spans ADD COLUMN needs TEXT;
     CREATE TABLE held_filter_use (since REAL NOT NULL, scopes TEXT NOT NULL);

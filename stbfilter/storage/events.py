@@ -53,24 +53,18 @@ class Event(NamedTuple):
 class Selection(NamedTuple):
     """Which events. Those that start from `since` and before `until` count."""
 
-    filter: str | None = None
-    channel: str | None = None
-    since: float | None = None
-    until: float | None = None
-    recording_id: int | None = None
     filters: tuple[str, ...] = ()
     """Any of these, spelled as `lookup.resolve` gives them. Empty means all, as for `channels`."""
     channels: tuple[str, ...] = ()
-
-    def plural(self) -> "Selection":
-        return self._replace(
-            filters=(self.filter,) if self.filter else self.filters,
-            channels=(self.channel,) if self.channel else self.channels,
-        )
+    since: float | None = None
+    until: float | None = None
+    recording_id: int | None = None
+    channel: str | None = None
 
     def sql(self) -> tuple[str, list[Any]]:
         """A condition on the table `events`, and its parameters."""
-        self = self.plural()
+        if self.channel:
+            return self._replace(channels=(self.channel,), channel=None).sql()
         tests: dict[str, Sequence[Any]] = {
             f"{column} IN ({','.join('?' * len(names))})": names
             for column, names in (("filter", self.filters), ("channel", self.channels))

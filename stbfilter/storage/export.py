@@ -65,7 +65,7 @@ def write_events_csv(out: TextIO, events: Iterable[Event], zone: tzinfo | None) 
     _write_csv(out, _EVENT_COLUMNS, map(record, events))
 
 
-def write_report_csv(out: TextIO, rows: Iterable[ReportRow], zone: tzinfo | None = None) -> None:
+def write_report_csv(out: TextIO, rows: Iterable[ReportRow], zone: tzinfo | None) -> None:
     records = (r | {"causes": describe_causes(r["causes"])} for r in report_records(rows, zone))
     _write_csv(out, _REPORT_COLUMNS, records)
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from stbfilter.errors import StbfilterError
 from stbfilter.storage.clock import fresh_era
-from stbfilter.storage.coverage import close_abandoned
 from stbfilter.storage.database import (
     FILE_NAME,
     DamagedDatabaseError,
@@ -19,9 +18,10 @@ from stbfilter.storage.database import (
 )
 from stbfilter.storage.eras import Era, FirstIds, resume_era
 from stbfilter.storage.letters import Unsent, unsent
-from stbfilter.storage.plans import Plan, stored_plans
+from stbfilter.storage.plans import RecordingPlan, stored_plans
 from stbfilter.storage.reserve import release_reserve
 from stbfilter.storage.snapshots import LOCK_NAME, replace_damaged, require_sound
+from stbfilter.storage.watch_log import close_abandoned
 
 
 class Opened(NamedTuple):
@@ -30,7 +30,7 @@ class Opened(NamedTuple):
     db: sqlite3.Connection
     first_ids: FirstIds
     era: Era
-    plans: list[Plan]
+    plans: list[RecordingPlan]
     unsent: Unsent
     loss: str | None
     """An alarm, if the database had to be replaced."""

@@ -11,7 +11,7 @@ _SHORTEST_S = 3.0  # a shorter rest is not worth a file
 _LONGEST_S = 2 * 86400.0  # `after` is at most a day, so a longer rest is the clock's mistake
 
 
-class Plan(NamedTuple):
+class RecordingPlan(NamedTuple):
     """A recording that is due to run until a time."""
 
     channel: str
@@ -29,14 +29,16 @@ class Plan(NamedTuple):
         db.execute("REPLACE INTO plans VALUES (?,?,?,?,?)", self)
 
 
-def stored_plans(db: sqlite3.Connection) -> list[Plan]:
-    return list(map(Plan._make, db.execute("SELECT * FROM plans")))
+def stored_plans(db: sqlite3.Connection) -> list[RecordingPlan]:
+    return list(map(RecordingPlan._make, db.execute("SELECT * FROM plans")))
 
 
 class Plans:
     """The latest plan of each channel. Times in and out are by the wall clock as it is now."""
 
-    def __init__(self, stored: Iterable[Plan], clock: Clock, save: Callable[[Plan], None]) -> None:
+    def __init__(
+        self, stored: Iterable[RecordingPlan], clock: Clock, save: Callable[[RecordingPlan], None]
+    ) -> None:
         self._clock, self._save = clock, save
         # Under a clock that is behind, the best guess is that no time has passed.
         era = clock.era
@@ -48,7 +50,7 @@ class Plans:
             for plan in stored
         }  # less the clock's steps
 
-    def note(self, plan: Plan) -> None:
+    def note(self, plan: RecordingPlan) -> None:
         """Of a channel's recordings, the one that runs longest is remembered."""
         known = self._find(plan.channel)
         if known and known.follows == plan.follows:
@@ -59,10 +61,10 @@ class Plans:
             self._plans[plan.channel] = plan._replace(until=plan.until - self._clock.steps_s)
             self._save(plan)
 
-    def owed(self, channel: str) -> Plan | None:
+    def owed(self, channel: str) -> RecordingPlan | None:
         now, plan = self._clock.now(), self._find(channel)
         return plan if plan and _SHORTEST_S < plan.until - now < _LONGEST_S else None
 
-    def _find(self, channel: str) -> Plan | None:
+    def _find(self, channel: str) -> RecordingPlan | None:
         plan = self._plans.get(channel)
         return plan and plan._replace(until=plan.until + self._clock.steps_s)

@@ -16,7 +16,7 @@ from stbfilter.storage.clock import Clock
 from stbfilter.storage.database import connect
 from stbfilter.storage.folder import CATALOGUE, claim_folder, require_space
 from stbfilter.storage.names import recording_stem
-from stbfilter.storage.plans import Plan, Plans
+from stbfilter.storage.plans import Plans, RecordingPlan
 from stbfilter.storage.recording_file import RecordingFile
 from stbfilter.storage.recordings import Recording
 from stbfilter.storage.recovery import recover
@@ -59,7 +59,7 @@ class Take:
     def plan(self, until: float) -> None:
         """The recording is due to run until then, even across a restart."""
         self._recorder.plans.note(
-            Plan(self._row.channel, self._filter, self._title, until, self.id)
+            RecordingPlan(self._row.channel, self._filter, self._title, until, self.id)
         )
 
     def rename(self, filter: str) -> None:
@@ -100,9 +100,9 @@ class Recorder:
         self,
         config: Config,
         first_id: int,
-        plans: Iterable[Plan],
+        plans: Iterable[RecordingPlan],
         clock: Clock,
-        save: Callable[[Recording | Plan], None],
+        save: Callable[[Recording | RecordingPlan], None],
         alarm: Callable[[str, str | None], None],
     ) -> None:
         self.config = config

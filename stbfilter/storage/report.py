@@ -12,8 +12,8 @@ from stbfilter.storage.coverage import channels_between, first_start
 from stbfilter.storage.events import Selection
 from stbfilter.storage.filter_use import filters_between
 from stbfilter.storage.gaps import Gap, by_cause, in_either
-from stbfilter.storage.watched import Watched
-from stbfilter.storage.zones import day_of, day_start, time_zone  # noqa: F401
+from stbfilter.storage.watched import PeriodGaps
+from stbfilter.storage.zones import day_of, day_start
 
 _AHEAD_S = 60  # an airing can be dated a little after the moment at which it is stored
 
@@ -55,7 +55,6 @@ def report(
 
     An airing belongs to the day on which it began. Time before the first start is left out.
     """
-    selection = selection.plural()
     now = time.time() if now is None else now
     since, until = _period(db, selection, now)
     if since >= until:
@@ -65,7 +64,7 @@ def report(
     while (start := max(day_start(day, zone), since)) < min(until, now):
         end = min(day_start(day + timedelta(days=1), zone), until)
         tallies = _tallies(db, selection._replace(since=start, until=end))
-        watched = Watched(db, {*channels, *tallies}, start, end, now)
+        watched = PeriodGaps(db, {*channels, *tallies}, start, end, now)
         for channel in sorted({*channels, *tallies}):
             counted = dict.fromkeys(sorted(selection.filters), Tally()) | tallies[channel]
             for name, tally in counted.items():
@@ -90,7 +89,7 @@ def report_coverage(
     since, until = _period(db, selection, now)
     until = max(since, min(until, now))
     channels = selection.channels or channels_between(db, since, until)
-    watched, seconds = Watched(db, channels, since, until, now), Counter[str]()
+    watched, seconds = PeriodGaps(db, channels, since, until, now), Counter[str]()
     for channel in channels:
         gaps = watched.gaps(channel)
         for name in selection.filters:

@@ -11,16 +11,16 @@ from stbfilter.config.receiver import Config
 from stbfilter.errors import StbfilterError
 from stbfilter.storage.clock import Clock, Dating
 from stbfilter.storage.committer import Committer, Row
-from stbfilter.storage.coverage import HEARTBEAT_S, WatchLog
 from stbfilter.storage.eras import EraChange, FirstIds
 from stbfilter.storage.events import Event
 from stbfilter.storage.filter_use import FilterUse, HeldFilterUse, Scope
 from stbfilter.storage.letters import Telling
 from stbfilter.storage.opening import Opened, open_state
-from stbfilter.storage.plans import Plan
+from stbfilter.storage.plans import RecordingPlan
 from stbfilter.storage.recorder import CHECK_S, Recorder
 from stbfilter.storage.recordings import Recording
 from stbfilter.storage.upkeep import Upkeep
+from stbfilter.storage.watch_log import HEARTBEAT_S, WatchLog
 
 _log = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ class Store:
         now = self._clock.now()
         self.save((HeldFilterUse if self._clock.era.is_behind else FilterUse)(now, scopes))
 
-    def owed(self, channel: str) -> Plan | None:
+    def owed(self, channel: str) -> RecordingPlan | None:
         """The recording that a channel was making when it stopped, if that is still due."""
         return self.recorder.plans.owed(channel)
 

@@ -2,8 +2,8 @@
 
 import sqlite3
 from collections.abc import Collection
+from functools import cached_property
 
-from stbfilter.status import Medium
 from stbfilter.storage.coverage import NOT_SET_UP, downtime, lacking, unwatched
 from stbfilter.storage.filter_use import NOT_IN_USE, FilterSpan, filter_spans
 from stbfilter.storage.gaps import Gap, in_both, in_either, uncovered
@@ -13,7 +13,7 @@ OTHER_CHANNELS = "filter not set for this channel"
 _Spans = tuple[FilterSpan, ...]
 
 
-class Watched:
+class PeriodGaps:
     """The gaps of one period, for any channel and filter. Each part is read once."""
 
     def __init__(
@@ -27,7 +27,7 @@ class Watched:
         self._db, self._since, self._until, self._now = db, since, min(until, now), now
         self._channels = unwatched(db, channels, since, until, now)
         self._filters: dict[str, _Spans] = {}
-        self._lacking: dict[tuple[str, Medium], list[Gap]] = {}
+        self._lacking = lacking(db, since, self._until)
         self._everywhere: dict[_Spans, list[Gap]] = {}  # most filters have the same spans
 
     def gaps(self, channel: str, filter: str | None = None) -> list[Gap]:
@@ -37,11 +37,16 @@ class Watched:
     def gaps_everywhere(self, filter: str) -> list[Gap]:
         """The time in which the filter watched none of the channels."""
         spans = self._spans(filter)
-        if spans not in self._everywhere:
+        if (gaps := self._everywhere.get(spans)) is None:
             gaps = [gap for span in spans for gap in self._on_no_channel(span)]
-            away = downtime(self._db, self._since, self._until, self._now)
-            self._everywhere[spans] = in_either(in_either(away, self._own(spans)), gaps)
-        return self._everywhere[spans]
+            gaps = self._everywhere[spans] = in_either(
+                in_either(self._away, self._own(spans)), gaps
+            )
+        return gaps
+
+    @cached_property
+    def _away(self) -> list[Gap]:
+        return downtime(self._db, self._since, self._until, self._now)
 
     def _on_no_channel(self, span: FilterSpan) -> list[Gap]:
         gaps = [Gap(span.start, span.end, NOT_SET_UP)]
@@ -53,7 +58,7 @@ class Watched:
     def _gaps(self, channel: str, spans: _Spans) -> list[Gap]:
         gaps = self._own(spans, channel)
         for start, end, scope in spans:
-            if scope.needs and (missing := self._without(channel, scope.needs)):
+            if scope.needs and (missing := self._lacking.get((channel, scope.needs))):
                 gaps = in_either(gaps, in_both(missing, [Gap(start, end, "")]))
         return in_either(self._channels[channel], gaps) if gaps else self._channels[channel]
 
@@ -69,8 +74,3 @@ class Watched:
         if filter not in self._filters:
             self._filters[filter] = tuple(filter_spans(self._db, filter, self._since, self._until))
         return self._filters[filter]
-
-    def _without(self, channel: str, medium: Medium) -> list[Gap]:
-        if (key := (channel, medium)) not in self._lacking:
-            self._lacking[key] = lacking(self._db, *key, self._since, self._until)
-        return self._lacking[key]

@@ -11,12 +11,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stbfilter.storage.coverage import NOT_RUNNING, NOT_SET_UP, Run, Span, WatchLog, unwatched
+from stbfilter.storage.coverage import NOT_RUNNING, NOT_SET_UP, unwatched
 from stbfilter.storage.database import connect
 from stbfilter.storage.events import Event, Selection, page_of_events
 from stbfilter.storage.export import write_events_csv
 from stbfilter.storage.filter_use import BAD_EXAMPLE, NOT_IN_USE, FilterUse, Scope
 from stbfilter.storage.report import report, report_coverage
+from stbfilter.storage.watch_log import Run, Span, WatchLog
 from stbfilter.storage.watched import OTHER_CHANNELS
 
 ROME = ZoneInfo("Europe/Rome")
