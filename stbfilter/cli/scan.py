@@ -107,6 +107,7 @@ def _json_line(airing: api.ScannedAiring) -> str:
         "checked": airing.checked,
         "program": airing.program,
         "recording": airing.recording and str(airing.recording),
+        "continuations": [*map(str, airing.continuations)],
     }
     return json.dumps({k: round(v, 3) if isinstance(v, float) else v for k, v in fields.items()})
 
@@ -142,5 +143,5 @@ def _cells(airing: api.ScannedAiring, is_multiplex: bool) -> dict[str, str]:
         "resembles": ", ".join(airing.resembles),
         "checked": {True: "yes", False: "no", None: ""}[airing.checked],
         "programme": str(airing.program) if is_multiplex else "",
-        "recording": str(airing.recording or ""),
+        "recording": ", ".join(map(str, filter(None, (airing.recording, *airing.continuations)))),
     }

@@ -5,6 +5,7 @@ and a folder that has lost its disk does not pass for one that was emptied.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -67,8 +68,11 @@ def remember(state_dir: Path, filters: Iterable[FilterConfig]) -> None:
 
 def lost_folders_alarm(filters: Iterable[FilterConfig]) -> str | None:
     """Names the folders whose lost files have not come back."""
-    lost = {one.member.lost_with: one.example for one in filters if one.member}
-    folders = sorted(str(f) for f, file in lost.items() if f and not _is_there(file))
+    lost = defaultdict(list)
+    for one in filters:
+        if one.member and one.member.lost_with:
+            lost[str(one.member.lost_with)].append(one.example)
+    folders = sorted(folder for folder, files in lost.items() if not any(map(_is_there, files)))
     if not folders:
         return None
     return (

@@ -15,10 +15,13 @@ class ScannedAiring(Airing):
     program: int | None = None
     """None unless the source is a transport stream."""
     recording: Path | None = None
+    continuations: tuple[Path, ...] = ()
+    """The files in which that recording goes on, after a change of codec."""
 
     @classmethod
-    def of(cls, airing: Airing, source: Path, program: int | None, recording: Path | None) -> Self:
+    def of(cls, airing: Airing, source: Path, program: int | None, files: list[Path]) -> Self:
         values = {field.name: getattr(airing, field.name) for field in fields(Airing)}
         # Pictures of an open group can be shown before the first that was sent.
         values["start_s"] = max(airing.start_s, 0.0)
-        return cls(**values, source=source, program=program, recording=recording)
+        values |= {"recording": next(iter(files), None), "continuations": tuple(files[1:])}
+        return cls(**values, source=source, program=program)

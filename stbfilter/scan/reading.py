@@ -10,12 +10,13 @@ import numpy as np
 
 from stbfilter.descriptors.catalog import S_FRAMES_PER_S
 from stbfilter.engine.airing import Airing
-from stbfilter.engine.coded import ALL_DESCRIPTORS, Described
-from stbfilter.engine.cuts import Padding
+from stbfilter.engine.coded import Described
+from stbfilter.engine.cuts import Padding, Piece
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.matcher import Matcher
 from stbfilter.errors import StbfilterError
 from stbfilter.media.analyser import FrameAnalyser
+from stbfilter.media.closelook import look_in_file
 from stbfilter.media.containers import MediaFile, open_media
 from stbfilter.media.video import Heard, timed_frames, undecodable_error
 from stbfilter.metadata.annotator import Annotator
@@ -39,8 +40,7 @@ class FileStretch(NamedTuple):
     """SFRAMEs."""
     airings: list[tuple[Airing, int | None]]
     """Those that have ended, each with the key of the recording that holds it."""
-    pieces: list[tuple[int, memoryview]]
-    """What to append to the recording of each key."""
+    pieces: list[Piece]
 
 
 def read_file(
@@ -58,8 +58,7 @@ def read_file(
         for channel, update in read_programmes(path, filters, padding, advance):
             is_read = True
             ended = [(a.airing, a.cut and a.cut.key) for a in update.airings if a.airing.final]
-            pieces = [(piece.cut.key, memoryview(piece.data)) for piece in update.pieces]
-            yield FileStretch(channel, channel.number, update.frames, ended, pieces)
+            yield FileStretch(channel, channel.number, update.frames, ended, update.pieces)
         if not is_read:
             yield from _decoded(path, filters, advance)
     except (OSError, av.FFmpegError) as error:
@@ -67,15 +66,19 @@ def read_file(
 
 
 def _decoded(path: Path, filters: FilterSet | None, advance: Advance) -> Iterator[FileStretch]:
-    annotator, matcher, done_s = Annotator(), filters and Matcher(filters), None
+    annotator, matcher, done_s = Annotator(), filters and Matcher(filters, can_look=True), None
 
     def stretch(frames: np.ndarray, airings: list[Airing]) -> FileStretch:
+        while matcher and (looks := matcher.looks()):
+            for look in looks:
+                airings += matcher.settle(look.key, look_in_file(look, path))
         return FileStretch(None, None, frames, [(one, None) for one in airings if one.final], [])
 
     with open_media(path) as media:
-        if filters is None and media.video:
+        descriptors = filters.descriptors if filters else frozenset()
+        if media.video and "sound" not in descriptors:
             media = media._replace(audio=None)
-        described = _described(media, path, ALL_DESCRIPTORS if filters else frozenset())
+        described = _described(media, path, descriptors)
         while batch := list(islice(described, _BATCH_FRAMES)):
             rows = [annotator.sframe(d.description, d.pts / PTS_HZ, d.present) for d in batch]
             frames = np.concatenate(rows, dtype=SFRAME)

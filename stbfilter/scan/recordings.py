@@ -33,16 +33,26 @@ def staging_in(folder: Path, padding: Padding) -> Iterator[Staging]:
 
 def publish(source: Path, airings: list[ScannedAiring], folder: Path | None) -> list[ScannedAiring]:
     """Move the recordings into `folder`, each named after the first airing in it."""
-    published: dict[Path | None, Path | None] = {None: None}
-    for airing in airings:
-        if folder and airing.recording and airing.recording not in published:
+    published: dict[Path, Path] = {}
+
+    def moved(staged: Path, airing: ScannedAiring) -> Path:
+        if folder and staged not in published:
             names = (safe_name(text, MAX_FIELD_BYTES) for text in (source.stem, airing.filter))
             stem = "_".join([*names, clock(airing.start_s)[:-2].replace(":", "-")])
-            claim, path = create_new(folder, stem, airing.recording.suffix)
+            claim, path = create_new(folder, stem, staged.suffix)
             claim.close()
-            published[airing.recording] = airing.recording.replace(path)
-    # A cluster knows the source by its absolute path.
-    return [replace(one, source=source, recording=published[one.recording]) for one in airings]
+            published[staged] = staged.replace(path)
+        return published[staged]
+
+    return [
+        replace(
+            one,
+            source=source,  # a cluster knows it by its absolute path
+            recording=one.recording and moved(one.recording, one),
+            continuations=tuple(moved(file, one) for file in one.continuations),
+        )
+        for one in airings
+    ]
 
 
 def clock(time_s: float) -> str:

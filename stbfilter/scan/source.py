@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+from stbfilter.engine.cuts import Piece
 from stbfilter.engine.examples import Filter, PictureFilter
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.errors import StbfilterError
@@ -29,19 +30,16 @@ def scan_source(
 
     Finding nothing would mislead if the file had none of the `wanted` PRESENT bits.
     """
-    found, present, is_decoded = [], 0, False
-    paths: dict[Hashable, Path | None] = defaultdict(lambda: staging and staging.new_path(".ts"))
+    ended, present, is_decoded = [], 0, False
+    files: dict[Hashable, _CutFiles] = defaultdict(lambda: _CutFiles(staging))
     try:
         for stretch in read_file(path, filters, staging and staging.padding, advance):
             present |= int(np.bitwise_or.reduce(stretch.frames["present"]))
-            is_decoded = stretch.programme is None
-            for piece_key, data in stretch.pieces:
-                if target := paths[stretch.programme, piece_key]:
-                    with target.open("ab") as file:
-                        file.write(data)
-            for airing, key in stretch.airings:
-                recording = None if key is None else paths[stretch.programme, key]
-                found.append(ScannedAiring.of(airing, path, stretch.number, recording))
+            is_decoded, cuts = stretch.programme is None, files[stretch.programme]
+            for piece in stretch.pieces:
+                cuts.append(piece)
+            ended += [(airing, stretch.number, cuts, key) for airing, key in stretch.airings]
+        found = [ScannedAiring.of(one, path, n, cuts.since(key)) for one, n, cuts, key in ended]
         found.sort(key=lambda airing: (airing.start_s, airing.filter, airing.program or 0))
         if found and staging and is_decoded:
             found = _recorded(path, found, staging)
@@ -54,6 +52,31 @@ def scan_source(
             else f"{path} has no sound to compare; look for a picture or a clip in it"
         )
     return found
+
+
+class _CutFiles:
+    """The files of one programme's cuts."""
+
+    def __init__(self, staging: Staging | None) -> None:
+        self._staging = staging
+        self._paths: dict[int, Path] = {}
+        self._followers: dict[int | None, int] = {}
+
+    def append(self, piece: Piece) -> None:
+        key = piece.cut.key
+        if key not in self._paths and self._staging:
+            self._paths[key] = self._staging.new_path(".ts")
+            self._followers[piece.cut.follows] = key
+        with self._paths[key].open("ab") as file:
+            file.write(piece.data)
+
+    def since(self, key: int | None) -> list[Path]:
+        """A cut's file, and those that continue it."""
+        paths = []
+        while key is not None and key in self._paths:
+            paths.append(self._paths[key])
+            key = self._followers.get(key)
+        return paths
 
 
 def wanted_by(filters: Iterable[Filter]) -> int:

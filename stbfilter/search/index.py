@@ -15,7 +15,7 @@ import numpy as np
 
 from stbfilter.alignment.tree import Entries, Tree, entries_of
 from stbfilter.atomic import whole_file
-from stbfilter.engine.clips import empty_library
+from stbfilter.engine.shots import empty_library
 from stbfilter.errors import StbfilterError
 from stbfilter.media.examples import REVISION
 from stbfilter.media.parallel import attempts

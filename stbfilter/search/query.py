@@ -79,7 +79,7 @@ def search(query: ClipExample, index: Index, sensitivity: Sensitivity) -> list[M
 
 def _traces(clips: Clips, frames: np.ndarray) -> list[list[Airing]]:
     events = ClipEvents(clips, "", itertools.count(), exhaustive=False)
-    traces = defaultdict(list)
+    traces: defaultdict[int, list[Airing]] = defaultdict(list)
     airings = events.align(frames["layout"], frames["flat"], frames["time_s"])
     for airing in airings + events.flush():
         traces[airing.key].append(airing)

@@ -44,6 +44,7 @@ def test_json_has_a_line_for_each_event_in_folders_of_sources(scan, folder):
     assert (result.exit_code, result.stderr) == (0, "")
     assert (clip["source"], clip["filter"], clip["whole"]) == ("videos/evening.ts", "advert", True)
     assert [clip["start"], clip["end"], clip["clip_end"]] == pytest.approx([3, 7, 4], abs=0.15)
+    assert (clip["differs"], clip["resembles"], "checked" in clip) == ([], [], True)
     assert card["start"] < 8 < card["end"] and 0.5 < card["score"] <= 1
     assert len(list((folder / "cache" / "stbfilter" / "examples").iterdir())) >= 2
 

@@ -12,7 +12,7 @@ from stbfilter.filtering.measure import preset
 from stbfilter.headend.channel import annotate_file
 from stbfilter.media.examples import load_clip, load_picture
 from stbfilter.media.sampler import CELL_TICKS
-from stbfilter.scan.recordings import Staging
+from stbfilter.scan.recordings import Staging, publish
 from stbfilter.scan.source import scan_source
 from tests.support import footage
 from tests.support.broadcast import Broadcast, filters_for
@@ -149,3 +149,16 @@ def test_a_frame_of_a_real_capture_is_found_at_its_time(shared_data, tmp_path, n
     example = load_picture(tmp_path / "key.png", None)
     airings = scan_source(path, FilterSet([PictureFilter("key", example, preset("copy"))]))
     assert any(airing.start_s - 0.3 <= time_s <= airing.end_s + 0.3 for airing in airings)
+
+
+def test_a_recording_goes_on_in_a_second_file_after_a_change_of_codec(plain, filters, tmp_path):
+    other = footage.video(tmp_path / "other.ts", [(5, 4)], codec="mpeg2video")
+    (source := tmp_path / "joined.ts").write_bytes(plain.read_bytes() + other.read_bytes())
+    found = scan_source(source, filters, Staging(tmp_path, Padding(0, 5)))
+    (airing,) = publish(source, found, tmp_path)
+    for path, codec in zip(
+        (airing.recording, *airing.continuations), ["h264", "mpeg2video"], strict=True
+    ):
+        with av.open(path) as container:
+            assert container.streams.video[0].codec_context.name == codec
+        assert path.name.startswith("joined_clip_00-00-0")
