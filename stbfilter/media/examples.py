@@ -18,6 +18,7 @@ from stbfilter.engine.examples import ClipDescriptor, ClipExample, PictureExampl
 from stbfilter.errors import StbfilterError
 from stbfilter.media.cache import ExampleCache
 from stbfilter.media.containers import moving_streams, open_media, open_regular
+from stbfilter.media.grounds import EXTREMES
 from stbfilter.media.kinds import ExampleSpec, Kept, Kind
 from stbfilter.media.spots import Progress, read_spot, stated_length_s
 from stbfilter.media.stills import is_still, read_grounds
@@ -122,7 +123,7 @@ def _digest(spec: ExampleSpec) -> str:
 
 
 def _describe_picture(spec: ExampleSpec, _advance: Progress | None) -> bytes:
-    views = picture_views(*read_grounds(spec.path))
+    views = picture_views(*read_grounds(spec.path, EXTREMES))
     if views["flat"][0]:
         raise blank_error(spec.path)
     return views.tobytes()

@@ -1,5 +1,7 @@
 """Artwork with transparency may air on any ground, so it is described on a dark and a light one."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from av import AVRational, VideoFrame
 from PIL import Image
@@ -7,19 +9,25 @@ from PIL import Image
 from stbfilter.descriptors.catalog import PICTURE_HEIGHT, PICTURE_WIDTH, Picture
 from stbfilter.media.frames import Converter
 
-_GROUNDS = (0, 255)
+EXTREMES = (0, 255)
+"""Black, as television shows transparency, and white. The layout hardly sees contrast."""
+SHADES = (*EXTREMES, 64, 192, 128)
+"""For comparing levels."""
 _VISIBLE = 40  # levels by which some channel must differ from the ground
 _OPAQUE = 0.99  # the mean opacity above which the ground makes no difference
 
 
-def on_grounds(image: Image.Image, alpha: Image.Image) -> list[Image.Image]:
-    """An RGB image on black, as television shows it, and on white; but not where it vanishes."""
+def on_grounds(
+    image: Image.Image, alpha: Image.Image, shades: Sequence[int] = EXTREMES
+) -> list[Image.Image]:
+    """An RGB image on each shade of grey, except those on which it would vanish."""
     opacity, rgb = np.asarray(alpha), np.asarray(image)
+    lightest, darkest = rgb.max(2), rgb.min(2)
     visible = [
-        int(opacity[rgb.max(2) > _VISIBLE].sum()),
-        int(opacity[rgb.min(2) < 255 - _VISIBLE].sum()),
+        int(opacity[(lightest > shade + _VISIBLE) | (darkest < shade - _VISIBLE)].sum())
+        for shade in shades
     ]
-    grounds = [g for g, seen in zip(_GROUNDS, visible, strict=True) if 2 * seen >= max(visible)]
+    grounds = [g for g, seen in zip(shades, visible, strict=True) if 2 * seen >= max(visible)]
     return [
         Image.composite(image, Image.new("RGB", image.size, (ground,) * 3), alpha)
         for ground in (grounds[:1] if _is_opaque(opacity) else grounds)

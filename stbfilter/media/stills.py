@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -17,7 +17,7 @@ from stbfilter.descriptors.catalog import Picture
 from stbfilter.errors import StbfilterError
 from stbfilter.media.containers import moving_streams, open_regular
 from stbfilter.media.frames import Converter
-from stbfilter.media.grounds import on_grounds
+from stbfilter.media.grounds import EXTREMES, SHADES, on_grounds
 from stbfilter.media.video import read_pictures
 
 MAX_STILL_PIXELS = 120_000_000
@@ -45,10 +45,10 @@ pillow_heif.register_heif_opener()
 
 
 def read_still(path: Path | str) -> Picture:
-    return read_grounds(path)[0]
+    return read_grounds(path, EXTREMES)[0]
 
 
-def read_grounds(path: Path | str) -> list[Picture]:
+def read_grounds(path: Path | str, shades: Sequence[int] = SHADES) -> list[Picture]:
     """The picture; if it has transparency, on each ground that shows it.
 
     Of an animation, it is the one with detail that is shown longest.
@@ -56,9 +56,9 @@ def read_grounds(path: Path | str) -> list[Picture]:
     try:
         with _opened(path) as image:
             if not _is_animation(image):
-                return _pictures(image)
+                return _pictures(image, shades)
             return _longest_shown(
-                (frame.info.get("duration", 0), _pictures(frame.copy()))
+                (frame.info.get("duration", 0), _pictures(frame.copy(), shades))
                 for frame in islice(ImageSequence.Iterator(image), _MAX_FRAMES)
             )
     except UnidentifiedImageError:
@@ -110,7 +110,7 @@ def _decoded_still(path: Path | str) -> Picture:
     raise StbfilterError(f"{path} is not a picture in a known format; save it as JPEG or PNG")
 
 
-def _pictures(image: Image.Image) -> list[Picture]:
+def _pictures(image: Image.Image, shades: Sequence[int]) -> list[Picture]:
     profile, coding = image.info.get("icc_profile"), image.info.get("nclx_profile")
     image.draft(None, (_WORKING_SIDE, _WORKING_SIDE))
     ImageOps.exif_transpose(image, in_place=True)
@@ -118,7 +118,9 @@ def _pictures(image: Image.Image) -> list[Picture]:
     image = image.reduce(max(1, min(image.size) // _WORKING_SIDE))
     shown = _srgb(image, profile)
     pictures = []
-    for each in on_grounds(shown, image.getchannel("A")) if image.mode == "RGBA" else [shown]:
+    for each in (
+        on_grounds(shown, image.getchannel("A"), shades) if image.mode == "RGBA" else [shown]
+    ):
         frame = VideoFrame.from_ndarray(np.asarray(each), format="rgb24")
         if coding and not profile:
             frame.color_trc = coding["transfer_characteristics"]

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,12 +50,6 @@ class Heard(NamedTuple):
 
     time_s: float
     frame: av.AudioFrame
-
-
-@contextmanager
-def open_video(path: Path | str) -> Iterator[tuple[InputContainer, VideoStream]]:
-    with open_media(path) as media:
-        yield media.container, video_of(media, path)
 
 
 def video_of(media: MediaFile, path: Path | str) -> VideoStream:

@@ -17,7 +17,7 @@ from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.scan.airing import ScannedAiring
 from stbfilter.scan.reading import Advance
 from stbfilter.scan.recordings import Staging
-from stbfilter.scan.source import scan_source, wanted_by
+from stbfilter.scan.source import scan_source
 
 Outcome = list[ScannedAiring] | StbfilterError
 _CONNECT_S = 20
@@ -28,7 +28,6 @@ class ScanJob:
 
     def __init__(self, filters: list[Filter], exhaustive: bool, staging: Staging | None) -> None:
         self.filters, self.exhaustive, self.staging = filters, exhaustive, staging
-        self._wanted = wanted_by(filters)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return ScanJob, (self.filters, self.exhaustive, self.staging)
@@ -39,7 +38,7 @@ class ScanJob:
 
     def run(self, path: Path, advance: Advance = lambda share: None) -> Outcome:
         try:
-            return scan_source(path, self._filterset, self.staging, advance, self._wanted)
+            return scan_source(path, self._filterset, self.staging, advance)
         except StbfilterError as error:
             return error
         except Exception as error:  # noqa: BLE001 - one file must not stop the others

@@ -1,7 +1,7 @@
 """Scanning one file, of whatever kind."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,6 @@ import av
 import numpy as np
 
 from stbfilter.engine.cuts import Piece
-from stbfilter.engine.examples import Filter, PictureFilter
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.errors import StbfilterError
 from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT
@@ -24,12 +23,8 @@ def scan_source(
     filters: FilterSet,
     staging: Staging | None = None,
     advance: Advance = lambda share: None,
-    wanted: int = ALL_PRESENT | PRESENT["sound"],
 ) -> list[ScannedAiring]:
-    """Every airing in a file, in order of time. Raises StbfilterError if it cannot be scanned.
-
-    Finding nothing would mislead if the file had none of the `wanted` PRESENT bits.
-    """
+    """Every airing in a file, in order of time. Raises StbfilterError if it cannot be scanned."""
     ended, present, is_decoded = [], 0, False
     files: dict[Hashable, _CutFiles] = defaultdict(lambda: _CutFiles(staging))
     try:
@@ -45,7 +40,8 @@ def scan_source(
             found = _recorded(path, found, staging)
     except (OSError, av.FFmpegError) as error:
         raise StbfilterError(f"cannot record from {path}: {error.strerror}") from error
-    if not present & wanted:
+    wanted = sum(PRESENT[name] for name in filters.descriptors)
+    if wanted and not present & wanted:  # "no airing" would then mislead
         raise StbfilterError(
             f"{path} holds no video, only sound; look for a sound in it"
             if wanted & ALL_PRESENT
@@ -77,17 +73,6 @@ class _CutFiles:
             paths.append(self._paths[key])
             key = self._followers.get(key)
         return paths
-
-
-def wanted_by(filters: Iterable[Filter]) -> int:
-    """The PRESENT bits by which some filter could find an airing."""
-    wanted = 0
-    for one in filters:
-        if isinstance(one, PictureFilter) or len(one.example.frames):
-            wanted |= ALL_PRESENT
-        if not isinstance(one, PictureFilter) and len(one.example.words):
-            wanted |= PRESENT["sound"]
-    return wanted
 
 
 def _recorded(path: Path, airings: list[ScannedAiring], staging: Staging) -> list[ScannedAiring]:

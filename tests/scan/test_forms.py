@@ -27,7 +27,8 @@ def ffmpeg(program):
 
 def aired(pictures):
     """A source in which they start at 1 s."""
-    return write("air.mkv", [*frames([(8, 1)], fps=10), *pictures, *frames([(9, 1)], fps=10)])
+    shown = [*frames([(8, 1)], fps=10), *pictures, *frames([(9, 1)], fps=10)]
+    return write("air.mkv", shown, codec="ffv1", pixels="yuv444p")
 
 
 def assert_once(airings, start_s, end_s):

@@ -57,7 +57,7 @@ def test_an_annotated_stream_gives_the_same_airings_undecoded(
 ):
     expected = scan_source(plain, filters)
     assert times(expected) == pytest.approx([3, 7], abs=0.15)
-    monkeypatch.delattr("stbfilter.scan.transport.Analyser")
+    monkeypatch.delattr("stbfilter.media.analyser.Sampler")
     airings = scan_source(annotated, filters)
     assert times(airings) == pytest.approx(times(expected))
     assert airings[0].score == expected[0].score
@@ -66,7 +66,7 @@ def test_an_annotated_stream_gives_the_same_airings_undecoded(
 def test_remuxing_keeps_the_times(annotated, filters, program, tmp_path, monkeypatch):
     options = "-map 0 -c copy -output_ts_offset 95440 -streamid 0:900"  # a wrap falls inside
     remuxed = converted(program, annotated, tmp_path / "remuxed.ts", options)
-    monkeypatch.delattr("stbfilter.scan.transport.Analyser")
+    monkeypatch.delattr("stbfilter.media.analyser.Sampler")
     assert times(scan_source(remuxed, filters)) == times(scan_source(annotated, filters))
 
 

@@ -9,7 +9,7 @@ from stbfilter.engine.airing import Airing
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.errors import StbfilterError
 from stbfilter.media.examples import load_example
-from stbfilter.scan.source import scan_source, wanted_by
+from stbfilter.scan.source import scan_source
 
 MAX_TRIAL_S = 240
 
@@ -21,5 +21,5 @@ def run_trial(config: FilterConfig, recording: Path, cache_dir: Path) -> list[Ai
         if time.monotonic() > deadline_s:
             raise StbfilterError("the recording is too long to try here; use `stbfilter scan`")
 
-    filters = [engine_filter(config, load_example(config.spec, cache_dir))]
-    return [*scan_source(recording, FilterSet(filters), None, keep_time, wanted_by(filters))]
+    filters = FilterSet([engine_filter(config, load_example(config.spec, cache_dir))])
+    return [*scan_source(recording, filters, advance=keep_time)]
