@@ -5,7 +5,6 @@ from math import inf
 import numpy as np
 
 from stbfilter.engine.airing import Airing
-from stbfilter.engine.coded import ALL_DESCRIPTORS
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.looks import Look, Verdict
 from stbfilter.engine.matcher import Matcher
@@ -29,7 +28,7 @@ class Matching:
 
     @property
     def descriptors(self) -> frozenset[str]:
-        return self._matcher.descriptors if self._matcher else ALL_DESCRIPTORS
+        return self._matcher.descriptors if self._matcher else frozenset()
 
     @property
     def held_from_s(self) -> float:
