@@ -25,6 +25,7 @@ class Matching:
         self._airings: list[Airing] = []
         self._waiting: list[Look] = []  # for their footage to come
         self._unsettled: dict[int, Look] = {}
+        self._verdicts: list[tuple[int, Verdict | None]] = []
 
     @property
     def descriptors(self) -> frozenset[str]:
@@ -57,14 +58,17 @@ class Matching:
         self.is_flushed = True
 
     def settle(self, key: int, verdict: Verdict | None) -> None:
-        if self._matcher and self._unsettled.pop(key, None):
-            self._airings += self._matcher.settle(key, verdict)
+        """The matcher is told when the airings are next taken."""
+        if self._unsettled.pop(key, None):
+            self._verdicts.append((key, verdict))
 
     def close(self) -> None:
         """End every airing, with no more looks."""
         self.flush()
+        self._tell_verdicts()
         while self.take_looks(inf) or self._unsettled:
             self.settle(next(iter(self._unsettled)), None)
+            self._tell_verdicts()
 
     def take_looks(self, until_s: float) -> list[Look]:
         """Those that end by then or, once the stream has stopped, all."""
@@ -77,8 +81,13 @@ class Matching:
         return due
 
     def take_airings(self) -> list[Airing]:
+        self._tell_verdicts()
         airings, self._airings = self._airings, []
         return airings
+
+    def _tell_verdicts(self) -> None:
+        while self._matcher and self._verdicts:
+            self._airings += self._matcher.settle(*self._verdicts.pop(0))
 
     def _feed(self, frames: np.ndarray) -> None:
         if len(frames):

@@ -25,7 +25,8 @@ SETTLED = {
     "late interface": "no signal",
     "noise": "no signal",
     "scrambled": "scrambled",
-    "radio": "no video",
+    "off the air": "no video",
+    "radio": "watching",
     "plain": "overloaded",
     "off": "disabled",
 }
@@ -38,14 +39,19 @@ class Network:
         first, second = Broadcast(1), Broadcast(2, pid=0x200)
         first.pat = second.pat = first.pat | second.pat
         second._packetizers = first._packetizers
-        scrambled, radio = Broadcast(annotated=False), Broadcast(annotated=False)
-        scrambled.is_scrambled, radio.has_video = True, False
+        scrambled, absent, radio = (
+            Broadcast(annotated=False),
+            Broadcast(annotated=False),
+            Broadcast(),
+        )
+        scrambled.is_scrambled, absent.has_video, radio.is_radio = True, False, True
         plain = Broadcast(annotated=False)
         self.streams = {
             1: [first, second],
             2: [Broadcast()],
             6: [scrambled],
-            7: [radio],
+            7: [absent],
+            10: [radio],
             8: [plain],
         }
         self.senders = {number: sender(f"239.1.1.{number}") for number in (*self.streams, 5)}
@@ -85,7 +91,8 @@ def run(tmp_path_factory, receiver_in):
         "late interface": {"url": "udp://239.1.1.4:5000", "interface": "tv0"},
         "noise": "udp://239.1.1.5:5000",
         "scrambled": "udp://239.1.1.6:5000",
-        "radio": "udp://239.1.1.7:5000",
+        "off the air": "udp://239.1.1.7:5000",
+        "radio": "udp://239.1.1.10:5000",
         "plain": "udp://239.1.1.8:5000",
         "off": {"url": "udp://239.1.1.9:5000", "enabled": False},
     }
@@ -122,7 +129,7 @@ def test_no_signal_comes_with_its_likely_causes(run):
         ("noise", "not an MPEG transport stream"),
         ("missing programme", "one of 1, 2"),
         ("scrambled", "descrambler"),
-        ("radio", "radio"),
+        ("off the air", "off the air"),
         ("plain", "analysis_cores is 0"),
     ],
 )
@@ -142,6 +149,10 @@ def test_the_programmes_of_a_multiplex_share_one_socket(run):
 def test_an_outage_is_stored_from_its_start_with_its_cause(run):
     outage = next(gap for gap in run.gaps["interrupted"] if gap.cause == "no signal")
     assert outage.start < run.cut_at + 1 < outage.end
+
+
+def test_radio_is_watched_and_known_as_radio(run):
+    assert [name for name, channel in run.up.items() if channel["radio"]] == ["radio"]
 
 
 def test_loss_and_return_are_notified(run):

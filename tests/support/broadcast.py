@@ -80,7 +80,8 @@ class Broadcast:
         if self.has_tables:
             data += self.section(0, build_pat(self.pat))
             data += self.section(self.pat[self.program], build_pmt(self.pmt))
-        sound = self._packetizer(self.pid + 1).pes(build_pes(0xC0, b"\xff\xfd" * 150, self.pts))
+        heard = b"\xff\xfd" * 149 + bytes([0, scene])
+        sound = self._packetizer(self.pid + 1).pes(build_pes(0xC0, heard, self.pts))
         head = OTHER_PICTURE if self._count % self.gop else KEY_PICTURE
         if self.video_type == HEVC:
             head = b"\0\0\1\x02\1" if self._count % self.gop else b"\0\0\1\x42\1\0\0\1\x26\1"
@@ -116,7 +117,7 @@ class Receiver:
             channel.record_by(policy or CutPolicy())
         self.now_s, self.wall_offset_s = 0.0, UTC
         self.reports, self.files, self.closed, self.analysed = [], {}, [], 0
-        self.stretches, self.states = [], set()
+        self.stretches, self.states, self.looks = [], set(), []
 
     def play(self, pictures):
         for index, data in enumerate(pictures):
@@ -147,6 +148,7 @@ class Receiver:
             self.closed += [key] * piece.last
         for cut in update.unwanted:
             self.files.pop((self.channels.index(channel), cut.key), None)
+        self.looks += update.looks
         for run in update.coded:
             units = run.video if run.video_codec else run.sound
             self.analysed += len(units)
