@@ -68,10 +68,10 @@ BROKEN = Condition(
 )
 
 
-def no_signal(explanation: str) -> Condition:
+def silent(explanation: str, is_protected: bool) -> Condition:
     """From an explanation in the form "cause; remedy"."""
     cause, _, remedy = explanation.partition("; ")
-    return Condition("no signal", cause, remedy)
+    return Condition("scrambled" if is_protected else "no signal", cause, remedy)
 
 
 def no_programme(wanted: int | None, present: list[int]) -> Condition:

@@ -101,6 +101,7 @@ class Lineup:
 
     async def close(self) -> None:
         """Finish with what has been received. Call it once `serve` has been cancelled."""
+        self._services.lookout.close()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(LAST_ANALYSIS_S):
                 await asyncio.gather(*(source.finish() for source in self._sources.values()))

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from stbfilter.backoff import Restarts
 from stbfilter.config.channels import ChannelConfig
@@ -15,6 +16,7 @@ from stbfilter.daemon.archive import Archive
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.conditions import Condition
 from stbfilter.daemon.library import Library
+from stbfilter.daemon.lookout import Lookout
 from stbfilter.daemon.pool import Pool
 from stbfilter.engine.channel import State, Update
 from stbfilter.engine.matcher import Matcher
@@ -37,7 +39,7 @@ _CONDITIONS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Services:
     """What all channels share."""
 
@@ -47,6 +49,10 @@ class Services:
     workers: Pool
     budget: Budget
     announce: Callable[[Change], None]
+
+    @cached_property
+    def lookout(self) -> Lookout:
+        return Lookout(self.workers, self.budget)
 
 
 class Watcher:
@@ -74,6 +80,8 @@ class Watcher:
             if self._is_running:
                 update = self._collect()
                 self._analysis.take(update.coded, now_s)
+                for look in update.looks:
+                    self._services.lookout.ask(self.channel, look)
                 self._enter(self._condition(source))
             elif now_s >= self._restart_s:
                 self._follow(multiplex)
@@ -112,7 +120,7 @@ class Watcher:
     def _follow(self, multiplex: Multiplex) -> None:
         config, services = self.config, self._services
         self._multiplex, self._filters = multiplex, services.library.filter_set
-        self.matcher = Matcher(self._filters, config.name)
+        self.matcher = Matcher(self._filters, config.name, can_look=True)
         self.channel = multiplex.follow(self.matcher, config.program, config.languages)
         self._analysis = ChannelAnalysis(self.channel, services.workers, services.budget)
         self.archive = Archive(config.name, self.channel, services.store)
@@ -134,6 +142,7 @@ class Watcher:
 
     def _release(self) -> None:
         self._analysis.close()
+        self._services.lookout.forget(self.channel)
         self.archive.close()
 
     def _enter(self, condition: Condition) -> None:
@@ -156,7 +165,7 @@ class Watcher:
         state = self.channel.state
         is_unproven = self.condition == conditions.BROKEN and not self.channel.counts["sframes"]
         if state is State.NO_SIGNAL:
-            return conditions.no_signal(source.silence)
+            return conditions.silent(source.silence, source.is_protected)
         if state is State.NO_PROGRAM:
             return conditions.no_programme(self.config.program, list(self._multiplex.programs))
         condition = self._analysis.condition if state is State.PLAIN else _CONDITIONS[state]

@@ -163,7 +163,7 @@ class Channel:
         frames = supply.take_all() if self._is_drained else supply.take()
         self._matching.feed(frames)
         self._progress_s = reception.now_s if len(frames) else self._progress_s
-        stall_s = self._stall_s + _MAX_LAG_S * supply.is_analysing
+        stall_s = self._stall_s + _MAX_LAG_S * supply.is_lagging
         if self._is_drained or reception.now_s - self._progress_s > stall_s:
             self._matching.flush()
         pause_s = max(reception.pause_s, self._arrivals.burst_s * reception.is_connected)

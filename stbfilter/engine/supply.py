@@ -14,7 +14,7 @@ from stbfilter.metadata.sframe import SFRAME
 
 METADATA_WAIT_S = 4.0
 """Of video without S-frames, after which a programme counts as plain."""
-_HANDOVER_S = 10.0  # the longest that metadata waits for the analyser's last S-frames
+_ANSWER_S = 10.0  # the longest that the analyser's last S-frames are waited for
 _EDGE_S = 2.0  # of video beside an outage, whose metadata the outage took
 _NEIGHBOUR_S = 0.3  # from one S-frame to the next
 _SAME_S = 1e-3
@@ -46,7 +46,8 @@ class FrameSupply:
         self._metadata = NO_FRAMES  # what waits its turn
         self._fresh: list[np.ndarray] = []
         self._played_at_metadata_s = 0.0
-        self._skipped_s = self._handed_out_s = -inf
+        self._skipped_s = self._handed_out_to_s = -inf
+        self._handed_out_s = -inf  # by the clock
         self._tried_s = -inf  # the end of the last gap in the metadata that went to analysis
 
     @property
@@ -54,8 +55,10 @@ class FrameSupply:
         return self.mode is Mode.LOCAL
 
     @property
-    def is_analysing(self) -> bool:
-        return self._local.is_running
+    def is_lagging(self) -> bool:
+        """Whether S-frames may yet come of what has been handed out."""
+        is_recent = self._reception.now_s - self._handed_out_s <= _ANSWER_S
+        return self.is_allowed and is_recent and self.given_s < self._handed_out_to_s - _EDGE_S
 
     def allow(self, is_allowed: bool) -> None:
         self.is_allowed = is_allowed
@@ -93,7 +96,7 @@ class FrameSupply:
             local.start(self._reached_s())
         if not local.is_running:
             return []
-        self._handed_out_s = self._reception.now_s
+        self._handed_out_s, self._handed_out_to_s = self._reception.now_s, latest_s
         local.forget_before(self.given_s - METADATA_WAIT_S)
         return local.read(self._reception.is_over or not is_wanted, descriptors)
 
@@ -104,7 +107,7 @@ class FrameSupply:
         reception = self._reception
         return not self._local.is_running and (
             self.given_s >= self._metadata["time_s"].item(0) - _NEIGHBOUR_S
-            or reception.now_s - self._handed_out_s > _HANDOVER_S
+            or reception.now_s - self._handed_out_s > _ANSWER_S
             or reception.delivery is Delivery.FILE
             or not self.is_allowed
         )

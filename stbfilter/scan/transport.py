@@ -14,6 +14,7 @@ from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
 from stbfilter.errors import StbfilterError
 from stbfilter.media.analyser import Analyser
+from stbfilter.media.closelook import look_closely
 from stbfilter.media.containers import open_regular
 from stbfilter.ts.framing import Framer
 
@@ -22,7 +23,7 @@ _SNIFF_BYTES = 1 << 18
 _READ_UNIT = 188 * 256  # whole packets, so that the engine need not copy them
 _MAX_READ_UNITS = 8  # a read stays in the processor's cache
 _COLLECT_S = 6.0
-_CLOSING_ROUNDS = 2  # one to analyse what is left, and one to match it
+_CLOSING_ROUNDS = 3  # to analyse what is left, to match it, and to take up the verdicts on it
 _MAX_COLLECT_BYTES = 16 << 20
 
 
@@ -95,6 +96,9 @@ class _Scan:
     def _take(self, channel: Channel, update: Update) -> Iterator[tuple[Channel, Update]]:
         for run in update.coded:
             channel.feed_analysis(self._analysers[channel].analyse(run))
+        for look in update.looks:
+            footage = channel.footage_for(look)
+            channel.settle(look, look_closely(look, *footage) if footage else None)
         if len(update.frames) or update.airings or update.pieces:
             yield channel, update
 
@@ -110,7 +114,7 @@ class _Scan:
             numbers = [None]
         for number in numbers:
             if number not in followed:
-                matcher = None if self._filters is None else Matcher(self._filters)
+                matcher = None if self._filters is None else Matcher(self._filters, can_look=True)
                 multiplex.follow(matcher, number).record_by(self._policy)
 
     def _latest_s(self) -> float:

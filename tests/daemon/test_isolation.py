@@ -7,15 +7,20 @@ import asyncio
 import contextlib
 import functools
 import shutil
+import time
+from itertools import pairwise
 from pathlib import Path
 
 import uvloop
 
+from stbfilter.backoff import Restarts
 from stbfilter.config.lineup import load_config
 from stbfilter.daemon import watcher
 from stbfilter.daemon.daemon import Daemon
+from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
 from stbfilter.net.receive import UdpReceiver
+from stbfilter.storage.coverage import unwatched
 from stbfilter.storage.events import Selection
 from stbfilter.storage.filter_use import BAD_EXAMPLE
 from stbfilter.storage.report import report
@@ -73,6 +78,40 @@ async def test_an_internal_error_restarts_only_its_own_source(
         await send(datagrams[950:], 0.3)
     assert filters_found(receiver, "one") == filters_found(receiver, "two") == ["advert", "card"]
     assert not any(event.open for event in receiver.events())
+
+
+@on_uvloop
+async def test_a_matcher_that_raises_fails_its_own_channel_with_back_off(
+    tmp_path, receiver_in, media, monkeypatch
+):
+    receiver = receiver_in(tmp_path, dict.fromkeys(["bad", "good"], CHANNELS["one"]))
+    waits = []
+
+    class Faulty(Matcher):
+        def __init__(self, filters, name, can_look):
+            super().__init__(filters, name, can_look)
+            if name == "bad":
+                self.feed = lambda frames: 1 / 0
+
+    class Noted(Restarts):
+        def wait_s(self, lived_s):
+            waits.append(super().wait_s(lived_s))
+            return waits[-1]
+
+    monkeypatch.setattr(watcher, "Matcher", Faulty)
+    monkeypatch.setattr(watcher, "Restarts", Noted)
+    monkeypatch.setattr(watcher, "RESTART_S", (0.1, 60))
+    async with running(receiver, monkeypatch) as daemon:
+        began = time.time()
+        for count in (1, 2):
+            await send(chunks(media.plain), 0.3, ["239.1.1.1"])
+            await until(lambda count=count: len(waits) == count, 200)
+            assert daemon.channels()[0].state == "failed"
+            await asyncio.sleep(1)
+        await until(lambda: len(receiver.events("good")) == 4)
+    gaps = receiver.query(unwatched, ["bad"], began, time.time())["bad"]
+    assert waits == [0.1, 0.2] and "failed" in {gap.cause for gap in gaps}
+    assert all(earlier.end == later.start for earlier, later in pairwise(gaps))
 
 
 @on_uvloop

@@ -76,7 +76,7 @@ def test_local_analysis_starts_and_stops_with_the_metadata(run):
 def test_a_clip_is_recorded_from_its_first_picture_to_its_last(run, media, program, name):
     program("ffmpeg")
     advert, card = run.events[name]
-    assert (advert.whole, card.recording) == (True, None)
+    assert (advert.whole, advert.checked, card.recording) == (True, True, None)
     assert playback_errors(advert.recording) == ""
     with av.open(advert.recording) as container:
         assert container.streams.audio
@@ -91,4 +91,5 @@ def test_a_clip_is_recorded_from_its_first_picture_to_its_last(run, media, progr
     first, last = place_of(0), place_of(99 / 25)
     assert last - first == 99
     assert 25 <= first <= 60
+    assert first / 25 == pytest.approx(advert.recording_offset_s, abs=0.11)
     assert 25 <= len(pictures) - last <= 75
