@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from stbfilter.engine.watched import Watched
-from stbfilter.storage.coverage import WatchLog
+from stbfilter.storage.watch_log import WatchLog
 
 _LOST = "no signal"
 """The cause of a gap that was over before it changed the channel's state."""

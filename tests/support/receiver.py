@@ -148,7 +148,9 @@ class Receiver:
             return function(db, *arguments)
 
     def events(self, channel=None):
-        return self.query(lambda db: list(all_events(db, Selection(channel=channel))))
+        return self.query(
+            lambda db: list(all_events(db, Selection(channels=(channel,) if channel else ())))
+        )
 
     def recordings(self):
         return self.api("recordings")["items"]
