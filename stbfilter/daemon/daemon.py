@@ -17,6 +17,7 @@ from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.health import lost_channels_alarm
 from stbfilter.daemon.library import Library
 from stbfilter.daemon.lineup import Lineup
+from stbfilter.daemon.playlists import PlaylistKeeper
 from stbfilter.daemon.pool import Pool
 from stbfilter.daemon.warmup import warm_up
 from stbfilter.daemon.watcher import Services
@@ -47,6 +48,7 @@ class Daemon:
         self.config = config
         self._listeners: list[Callable[[Change], None]] = []
         self._tasks: list[asyncio.Task[None]] = []
+        self._playlists = PlaylistKeeper(self.alarm)
         self._life = self._live()
 
     async def __aenter__(self) -> Self:
@@ -73,6 +75,7 @@ class Daemon:
         self._budget.cores = _analysis_cores(config)
         self._lineup.look_back_bytes = config.look_back_bytes
         await self._use_filters(recheck=[*config.filters, *self._panel_filters.values()])
+        await self._playlists.use(config)
         await self._use_channels()
         self._warn()
 
@@ -158,6 +161,7 @@ class Daemon:
         with contextlib.closing(connect(self.config.state_dir)) as db:
             self._panel_channels = _by_name(stored_channels(db))
             self._panel_filters = _by_name(stored_filters(db))
+        await self._playlists.use(self.config)
         self._warn()
         self._run(self._library.serve())
         # No socket opens until every kernel is compiled, as compiling holds up the event loop.
@@ -166,6 +170,7 @@ class Daemon:
             await asyncio.wait_for(self._library.complete.wait(), EXAMPLES_WAIT_S)
         self._run(self._lineup.serve())
         await self._use_channels()
+        self._run(self._playlists.serve(self._use_channels))
         self._run(self._check_health())
 
     async def _check_health(self) -> None:
@@ -183,7 +188,7 @@ class Daemon:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _use_channels(self) -> None:
-        await self._lineup.use(_merged(self.config.channels, self._panel_channels))
+        await self._lineup.use(self._channels())
         self._tell_lineup()
 
     async def _use_filters(self, recheck: Iterable[FilterConfig] = ()) -> None:
@@ -192,13 +197,15 @@ class Daemon:
         await self._library.use(wanted, self.config.recordings.max_length_s, recheck)
         self._tell_lineup()
 
+    def _channels(self) -> dict[str, tuple[ChannelConfig, Origin]]:
+        return _merged(self._playlists.channels, self._panel_channels)
+
     def _tell_lineup(self) -> None:
-        channels = _merged(self.config.channels, self._panel_channels)
-        self._notifier.lineup(channels, self._library.statuses)
+        self._notifier.lineup(self._channels(), self._library.statuses)
 
     def _warn(self) -> None:
         config = self.config
-        channels = _merged(config.channels, self._panel_channels)
+        channels = self._channels()
         filters = _merged(config.filters, self._panel_filters)
         for warning in [
             *config.warnings,

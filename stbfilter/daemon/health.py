@@ -16,7 +16,7 @@ def lost_channels_alarm(channels: Sequence[ChannelStatus], now: float) -> str | 
     lost = Counter(
         channel.state
         for channel in enabled
-        if channel.state not in (*WATCHED, "starting") and now - channel.since >= GRACE_S
+        if channel.state not in (*WATCHED, "starting") and abs(now - channel.since) >= GRACE_S
     )
     if not lost or lost.total() < min(len(enabled), max(_FEWEST, _SHARE * len(enabled))):
         return None

@@ -9,6 +9,8 @@ from http import HTTPStatus
 import aiohttp
 
 from stbfilter.config.notifications import WebhookConfig
+from stbfilter.net.headers import merge_headers
+from stbfilter.net.urls import basic_authorization, exact_url
 from stbfilter.notify.outbox import Notice, Outbox, RejectedError, UnreachableError, encode
 
 _TRY_LATER = (
@@ -23,18 +25,22 @@ _TRY_LATER = (
 
 async def serve_webhook(config: WebhookConfig, outbox: Outbox) -> None:
     headers = {name: value.get_secret_value() for name, value in config.headers.items()}
+    url = config.url.get_secret_value()
+    usual = {"Content-Type": "application/json", **basic_authorization(url)}
     async with aiohttp.ClientSession(
-        headers={"Content-Type": "application/json", **headers},
+        headers=merge_headers(usual, headers),
         timeout=aiohttp.ClientTimeout(total=config.timeout_s),
     ) as session:
-        await outbox.deliver(lambda notice: _post(session, config.url.get_secret_value(), notice))
+        await outbox.deliver(lambda notice: _post(session, url, notice))
 
 
 async def _post(session: aiohttp.ClientSession, url: str, notice: Notice) -> None:
     """aiohttp's messages quote the address, which is often the secret, so none is passed on."""
     try:
         # A redirect would carry the headers to a host that the user never named.
-        async with session.post(url, data=encode(notice), allow_redirects=False) as response:
+        async with session.post(
+            exact_url(url), data=encode(notice), allow_redirects=False
+        ) as response:
             status, retry_after = response.status, response.headers.get("Retry-After", "")
     except aiohttp.ClientSSLError:
         raise UnreachableError("TLS failed; check the server's certificate") from None

@@ -25,7 +25,7 @@ from stbfilter.storage.reserve import RESERVE_BYTES
 SNAPSHOT = Path("snapshot", FILE_NAME)
 LOCK_NAME = "lock"
 _SUSPECT = "database-damaged"
-_EXAMPLES = "examples"
+_KEPT = (MEMORY_FILE, "examples/*", "playlists/*")  # beside the database and the credentials
 _SMALL_BYTES = 20_000_000  # checked or copied in under a second
 _BYTES_PER_S = 10_000  # what snapshots may write on average, to spare a flash disk
 _LONGEST_WAIT_S = 6 * 3600
@@ -129,11 +129,8 @@ def back_up(state_dir: Path, target: Path) -> None:
         with explained(state_dir / FILE_NAME):
             _copy_database(db, target / FILE_NAME)
     # After the database, so that every filter in the copy has its example.
-    for path in (
-        Credentials(state_dir).path,
-        state_dir / MEMORY_FILE,
-        *(state_dir / _EXAMPLES).glob("*"),
-    ):
+    kept = (path for pattern in _KEPT for path in state_dir.glob(pattern))
+    for path in (Credentials(state_dir).path, *kept):
         copy = target / path.relative_to(state_dir)
         copy.parent.mkdir(exist_ok=True)
         with (

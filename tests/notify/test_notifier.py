@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import getpass
 import json
 import logging
@@ -43,6 +44,7 @@ async def hook(statuses=()):
     statuses, release = list(statuses), asyncio.Event()
 
     async def handle(request):
+        server.last = request
         status = statuses.pop(0) if statuses else 200
         if status is None:
             await release.wait()
@@ -92,6 +94,16 @@ async def test_an_outage_is_waited_out_and_a_refused_notice_is_given_up(caplog):
             assert notifier.dropped == 1
     assert [notice["channel"] for notice in server.got] == ["A", "C"]
     assert "HTTP status 503" in caplog.text and "hunter2" not in caplog.text
+
+
+async def test_a_signed_address_and_a_password_in_any_script_arrive_as_given():
+    async with hook() as server:
+        url = server.hook.replace("//", "//me:пароль@") + "?sig=a%2Fb%7e%3D&k=%2c"
+        async with open_notifier(settings(webhooks={"url": url})) as notifier:
+            notifier.channel("News", "no signal")
+            await until(lambda: server.got)
+    assert server.last.raw_path == "/hunter2?sig=a%2Fb%7e%3D&k=%2c"
+    assert base64.b64decode(server.last.headers["Authorization"].split()[1]).decode() == "me:пароль"
 
 
 async def test_a_server_that_asks_for_a_pause_gets_it():
