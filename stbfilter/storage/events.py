@@ -59,12 +59,9 @@ class Selection(NamedTuple):
     since: float | None = None
     until: float | None = None
     recording_id: int | None = None
-    channel: str | None = None
 
     def sql(self) -> tuple[str, list[Any]]:
         """A condition on the table `events`, and its parameters."""
-        if self.channel:
-            return self._replace(channels=(self.channel,), channel=None).sql()
         tests: dict[str, Sequence[Any]] = {
             f"{column} IN ({','.join('?' * len(names))})": names
             for column, names in (("filter", self.filters), ("channel", self.channels))

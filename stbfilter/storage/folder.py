@@ -19,7 +19,7 @@ from stbfilter.storage.mounts import missing_mount, mount_point
 
 CATALOGUE = ".stbfilter-catalogue"
 _CATALOGUE_VERSION = 1
-_HEAD_BYTES = 65536
+_HEAD_BYTES = 4096  # a power cut keeps or loses a whole page
 _SYNC_BYTE = b"\x47"
 
 
@@ -48,12 +48,15 @@ def begins_with(path: Path, head: str | None) -> bool:
     """Whether the file begins as that recording did, or with the zeros that a power cut leaves."""
     try:
         with path.open("rb") as file:
-            found = file.read(
-                min(int(head.partition(":")[0]), _HEAD_BYTES) if head else _HEAD_BYTES
-            )
-    except (OSError, ValueError):
-        return False
-    return not found.strip(b"\0") or (head_of(found) == head if head else found[:1] == _SYNC_BYTE)
+            found = file.read(_HEAD_BYTES)
+    except OSError:
+        return True  # a disk's bad moment must not disown a recording
+    if not found.strip(b"\0"):
+        return True
+    if head is None:
+        return found.startswith(_SYNC_BYTE)
+    length = head.partition(":")[0]
+    return length.isdecimal() and head_of(found[: int(length)]) == head
 
 
 def claim_folder(db: sqlite3.Connection, folder: Path, is_default: bool) -> None:

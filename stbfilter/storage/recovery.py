@@ -97,7 +97,7 @@ def _closed(recording: Recording, listing: Listing | None) -> Recording:
         status = path.stat()
         if listing and listing.size_bytes is not None:
             size_bytes = listing.size_bytes if listing.size_bytes == status.st_size else 0
-        elif not os.access(path, os.W_OK):
+        elif not os.access(path, os.R_OK | os.W_OK):
             size_bytes = status.st_size
         elif not (size_bytes := _drop_torn_tail(path)):
             path.unlink()
