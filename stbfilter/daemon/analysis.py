@@ -55,7 +55,7 @@ class ChannelAnalysis:
             self._channel.allow_analysis(False)
             self.condition = conditions.UNSUPPORTED
         elif now_s >= self._restart_s:
-            is_admitted = self._budget.ask(self, now_s, is_radio=self._channel.video is None)
+            is_admitted = self._budget.ask(self, now_s, self._channel.is_radio)
             self._channel.allow_analysis(is_admitted)
             if is_admitted:
                 self._queue(runs, now_s)

@@ -53,7 +53,7 @@ class Budget:
     @property
     def has_spare(self) -> bool:
         """Whether the admitted channels leave room for work that can be done without."""
-        return self._used_cores <= _HEADROOM * self.cores
+        return self._used_cores < _HEADROOM * self.cores
 
     def cost(self, channel: Hashable) -> float:
         """In cores, as far as is known."""

@@ -1,7 +1,6 @@
 """The one path from video and sound to S-frames, for the head-end, plain channels and files."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 
 import av
 
@@ -22,7 +21,8 @@ from stbfilter.media.sound import Downmixer, SoundDecoder
 from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT
 from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
 
-_BATCH_TICKS = PTS_HZ  # of decoded input, whose sound is fingerprinted at once
+_BATCH_S = 3  # of decoded input, whose sound is fingerprinted at once
+_MAX_HOLD_S = 600  # a frame comes only when its end is known, which is after all its sound
 
 
 class Analyser:
@@ -109,9 +109,14 @@ class FrameAnalyser:
         self, has_video: bool, has_sound: bool, descriptors: frozenset[str] = ALL_DESCRIPTORS
     ) -> None:
         self._has_sound, self._descriptors = has_sound, descriptors
-        self._converter, self._downmixer, self._joiner = Converter(), Downmixer(), Joiner()
+        self._converter, self._downmixer, self._joiner = (
+            Converter(),
+            Downmixer(),
+            Joiner(_MAX_HOLD_S),
+        )
         self._release = self._joiner.joined if has_video else self._joiner.radio
-        self._next_cell = self._released_pts = 0
+        self._next_cell = 0
+        self._unreleased_s = 0.0  # of pictures and of sound, taken since the last batch
 
     def picture(
         self,
@@ -119,7 +124,7 @@ class FrameAnalyser:
         start_s: float,
         end_s: float,
         pixel_aspect: av.AVRational | None = None,
-    ) -> list[Described]:
+    ) -> Iterator[Described]:
         """Take a frame that is shown from `start_s` until `end_s`.
 
         As in a broadcast, a cell's S-frame is the first picture shown in it. A frame that is
@@ -127,31 +132,34 @@ class FrameAnalyser:
         """
         start, end = round(start_s * PTS_HZ), round(end_s * PTS_HZ)
         first = max(start // CELL_TICKS, self._next_cell)
-        if cells := range(first, max(start // CELL_TICKS + 1, end // CELL_TICKS)):
-            with suppress(av.FFmpegError):  # damage can state a format that nothing scales
-                picture = self._converter.picture(frame, pixel_aspect)
-                _, description, present, _ = _described(start, picture, self._descriptors)
-                stamps = (max(start, cell * CELL_TICKS) for cell in cells)
-                self._joiner.add_pictures(
-                    [Described(t, description.copy(), present) for t in stamps]
-                )
-                self._next_cell = cells.stop
-        return self._batch(start)
+        cells = range(first, max(start // CELL_TICKS + 1, end // CELL_TICKS))
+        if not cells:
+            return
+        try:
+            picture = self._converter.picture(frame, pixel_aspect)
+        except av.FFmpegError:  # damage can state a format that nothing scales
+            return
+        _, description, present, _ = _described(start, picture, self._descriptors)
+        self._next_cell = cells.stop
+        for cell in cells:
+            pts = max(start, cell * CELL_TICKS)
+            self._joiner.add_pictures([Described(pts, description.copy(), present)])
+            yield from self._batch(CELL_TICKS / PTS_HZ)
 
     def sound(self, frame: av.AudioFrame, time_s: float) -> list[Described]:
-        pts = round(time_s * PTS_HZ)
-        self._downmixer.feed(frame, pts)
-        return self._batch(pts)
+        self._downmixer.feed(frame, round(time_s * PTS_HZ))
+        return self._batch(frame.samples / (frame.sample_rate or 1))
 
     def finish(self) -> list[Described]:
         self._downmixer.interrupt()
         self._joiner.add_sound(self._downmixer.take())
         return self._release(may_wait=False)
 
-    def _batch(self, pts: int) -> list[Described]:
-        if pts < self._released_pts + _BATCH_TICKS:
+    def _batch(self, taken_s: float) -> list[Described]:
+        self._unreleased_s += taken_s
+        if self._unreleased_s < _BATCH_S:
             return []
-        self._released_pts = pts
+        self._unreleased_s = 0.0
         self._joiner.add_sound(self._downmixer.take())
         return self._release(may_wait=self._has_sound)
 

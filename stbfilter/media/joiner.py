@@ -18,12 +18,11 @@ from stbfilter.engine.coded import MAX_SOUND_LAG_S, Described
 from stbfilter.media.sampler import CELL_TICKS
 from stbfilter.media.sound import TICKS_PER_SAMPLE, Samples
 from stbfilter.metadata.sframe import PRESENT
-from stbfilter.ts.clock import pts_step
+from stbfilter.ts.clock import PTS_HZ, pts_step
 
 _MOMENTS = np.arange(WORDS_PER_S_FRAME) * (SAMPLES_PER_S // WORDS_PER_S)
 _AHEAD = int(_MOMENTS[-1]) + REACH  # samples that an S-frame needs after its own time
-_MAX_WAITING = MAX_SOUND_LAG_S * S_FRAMES_PER_S
-_MAX_LEAD = 15 * SAMPLES_PER_S  # of sound that is kept for pictures yet to come
+_MAX_WAIT_TICKS = MAX_SOUND_LAG_S * PTS_HZ
 _MAX_STRETCHES = 64
 _MAX_MENDED = SAMPLES_PER_S // S_FRAMES_PER_S  # a longer gap or overlap starts a new stretch
 _EARLY = SAMPLES_PER_S // 10  # a stretch also serves an S-frame this little before its start
@@ -70,38 +69,49 @@ class _Stretch:
 
 
 class Joiner:
-    """Holds S-frames and sound until they meet. S-frames leave in the order that they came."""
+    """Holds S-frames and sound until they meet. S-frames leave in the order that they came.
 
-    def __init__(self) -> None:
-        self._waiting: deque[Described] = deque()
+    At least `lead_s` of sound is kept for pictures that are yet to come.
+    """
+
+    def __init__(self, lead_s: int = 15) -> None:
+        self._lead = lead_s * SAMPLES_PER_S
+        self._waiting: deque[tuple[Described, int]] = deque()  # each with the ticks when it came
         self._stretches: deque[_Stretch] = deque()
-        self._unheard = 0  # S-frames since sound last came
+        self._pts: int | None = None
+        self._ticks = self._heard_ticks = 0  # of video so far, and when sound last came
 
     @property
     def held_pts(self) -> int | None:
-        return self._waiting[0].pts if self._waiting else None
+        return self._waiting[0][0].pts if self._waiting else None
 
     def add_pictures(self, s_frames: list[Described]) -> None:
-        self._waiting += s_frames
-        self._unheard += len(s_frames)
+        for s_frame in s_frames:
+            step = 0 if self._pts is None else pts_step(self._pts, s_frame.pts)
+            self._ticks += step if 0 <= step <= _MAX_WAIT_TICKS else CELL_TICKS  # or it jumped
+            self._pts = s_frame.pts
+            self._waiting.append((s_frame, self._ticks))
 
     def add_sound(self, sound: Iterable[Samples]) -> None:
         """Call this after `add_pictures`, where both come from the same span of input."""
         for samples in sound:
-            self._unheard = 0
+            self._heard_ticks = self._ticks
             if not (self._stretches and self._stretches[-1].extend(samples)):
                 self._stretches.append(_Stretch(samples.pts))
                 self._stretches[-1].extend(samples)
 
     def joined(self, may_wait: bool) -> list[Described]:
         """The S-frames that have their sound, or have waited long enough for it."""
-        may_wait &= self._unheard <= _MAX_WAITING  # a dead sound stream must not delay them all
+        overdue_ticks = self._ticks - _MAX_WAIT_TICKS
+        may_wait &= self._heard_ticks > overdue_ticks  # a dead sound stream must not delay them all
         placed = []
         while self._waiting:
-            stretch, index = self._find(self._waiting[0].pts)
-            if may_wait and len(self._waiting) <= _MAX_WAITING and self._is_due(stretch, index):
+            s_frame, ticks = self._waiting[0]
+            stretch, index = self._find(s_frame.pts)
+            if may_wait and ticks > overdue_ticks and self._is_due(stretch, index):
                 break
-            placed.append((self._waiting.popleft(), stretch, index))
+            self._waiting.popleft()
+            placed.append((s_frame, stretch, index))
             if stretch:
                 stretch.served = index
                 while self._stretches[0] is not stretch:
@@ -137,8 +147,8 @@ class Joiner:
         if stretch:
             return stretch is newest and index + _AHEAD > stretch.end
         # Unless it lies in a gap that the sound has just left behind.
-        index = newest.index_of(self._waiting[0].pts)
-        return not (newest.served == -_EARLY and -_MAX_LEAD < index < 0)
+        index = newest.index_of(self._waiting[0][0].pts)
+        return not (newest.served == -_EARLY and -self._lead < index < 0)
 
     def _with_words(
         self, placed: Iterable[tuple[Described, _Stretch | None, int]]
@@ -159,6 +169,6 @@ class Joiner:
         while len(self._stretches) > _MAX_STRETCHES:
             self._stretches.popleft()
         for stretch in self._stretches:
-            if stretch.end > _MAX_LEAD:
-                stretch.served = max(stretch.served, stretch.end - _MAX_LEAD)
+            if stretch.end - stretch.served > 2 * self._lead:  # seldom, as it copies the rest
+                stretch.served = stretch.end - self._lead
             stretch.forget_before(stretch.served - REACH)

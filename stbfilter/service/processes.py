@@ -73,6 +73,7 @@ class Child:
         for end in (self.link, *self.far_ends):
             end.close()
         if self._process:
+            self._process.kill()  # some other fork may hold the lifeline open
             self._process.join()
 
 

@@ -52,6 +52,6 @@ def test_radio_gets_in_where_video_does_not_and_makes_video_seem_no_cheaper():
 
 def test_there_is_cpu_to_spare_until_the_channels_fill_the_budget():
     budget = Budget(0.5)
-    assert budget.has_spare
+    assert budget.has_spare and not Budget(0).has_spare
     run(budget, {"a": 0.48}, 0, 10)
     assert not budget.has_spare

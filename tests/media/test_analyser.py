@@ -121,6 +121,12 @@ def test_s_frames_stop_waiting_for_sound_that_does_not_come(video):
     assert {each.present for each in flat(batches)} == {ALL_PRESENT}
 
 
+def test_the_wait_is_no_longer_at_a_low_frame_rate(tmp_path):
+    options = {"fps": 1, "size": (160, 90), "codec_options": {"bf": "0"}}
+    video = units_of(footage.video(tmp_path / "a.ts", [(1, 8)], **options).read_bytes(), 0x100)
+    assert len(Analyser().analyse(CodedRun("h264", video, "mp3"))) >= 8 - MAX_SOUND_LAG_S
+
+
 def test_a_gap_has_no_sound_and_delays_little(video, sound):
     kept = [unit for unit in sound if not 2 * PTS_HZ <= unit.pts < 3 * PTS_HZ]
     found = Analyser().analyse(CodedRun("h264", video, "mp3", kept))
@@ -222,9 +228,20 @@ def test_decoded_frames_give_the_s_frames_of_the_broadcast(video_path, video):
 def test_a_frame_lasts_as_long_as_it_is_shown():
     analyser = FrameAnalyser(has_video=True, has_sound=False)
     frame = av.VideoFrame.from_ndarray(footage.picture(1), "rgb24")
-    found = analyser.picture(frame, 0.1, 4.1) + analyser.picture(frame, 4.1, 4.14)
+    found = [*analyser.picture(frame, 0.1, 4.1), *analyser.picture(frame, 4.1, 4.14)]
     stamps = [each.pts for each in found + analyser.finish()]
     assert stamps == [9000, *range(CELL, 20 * CELL, CELL), 20 * CELL + 9000]
+
+
+def test_a_slide_that_is_held_for_a_minute_has_all_its_sound():
+    analyser = FrameAnalyser(has_video=True, has_sound=True)
+    for lap in range(60 // SECONDS):
+        for time_s, frame in sound_frames(start_s=lap * SECONDS):
+            assert not analyser.sound(frame, time_s)
+    slide = av.VideoFrame.from_ndarray(footage.picture(1), "rgb24")
+    found = [*analyser.picture(slide, 0, 60), *analyser.finish()]
+    assert len(found) == 300
+    assert wrong_share(found, samples=np.tile(TUNE, 60 // SECONDS)) < 0.01
 
 
 @pytest.mark.parametrize("layout", ["mono", "5.1", "10 channels", "16 channels"])
