@@ -109,11 +109,8 @@ class FrameAnalyser:
         self, has_video: bool, has_sound: bool, descriptors: frozenset[str] = ALL_DESCRIPTORS
     ) -> None:
         self._has_sound, self._descriptors = has_sound, descriptors
-        self._converter, self._downmixer, self._joiner = (
-            Converter(),
-            Downmixer(),
-            Joiner(_MAX_HOLD_S),
-        )
+        self._converter, self._downmixer = Converter(), Downmixer()
+        self._joiner = Joiner(_MAX_HOLD_S)
         self._release = self._joiner.joined if has_video else self._joiner.radio
         self._next_cell = 0
         self._unreleased_s = 0.0  # of pictures and of sound, taken since the last batch
