@@ -30,6 +30,7 @@ def command(path: Path) -> None:
     No channel is joined and no notice is sent.
     """
     from stbfilter.config.lineup import unknown_channels
+    from stbfilter.config.playlists import copy_path
 
     config, problems, salvage = _load(path)
     for warning in [*config.warnings, *_doubts(config)]:
@@ -41,9 +42,15 @@ def command(path: Path) -> None:
     if salvage:
         channel_names += salvage.names("channels")
         filter_names += salvage.names("filters")
-        if salvage.has_playlists:  # they were not read, so any channel may be in one
-            users = (*filters, *config.notifications.destinations)
-            channel_names += [name for user in users for name in user.channels or ()]
+    unfetched = any(p.url and not copy_path(config.state_dir, p).exists() for p in config.playlists)
+    if unfetched or (salvage and salvage.has_playlists):
+        # A playlist that was not read may hold any channel.
+        for doubt in unknown_channels(filters, channel_names):
+            complain(f"{doubt} (unless it is in a playlist that was not read)", "warning")
+        channel_names += [name for one in filters for name in one.channels or ()]
+        channel_names += [
+            n for one in config.notifications.destinations for n in one.channels or ()
+        ]
     problems += unknown_channels(filters, channel_names)
     problems += config.notifications.unknown_names(filter_names, channel_names)
     problems += _missing_files(config)

@@ -16,6 +16,7 @@ SIGHT = np.dtype(
     [
         ("black", "?"),
         ("bars", "?"),
+        ("held", "?"),  # the very frame of the last tick, as in a GIF or at a variable frame rate
         # The others are shares of the picture.
         ("plain", "f4"),  # of one even shade
         ("step", "f4"),  # changed since the last tick
@@ -38,7 +39,7 @@ class SightCues:
     def __init__(self) -> None:
         self._recent: deque[np.ndarray] = deque(maxlen=TICKS_PER_S)
 
-    def of(self, picture: Picture) -> tuple[bool, bool, float, float, float, float]:
+    def of(self, picture: Picture, is_held: bool = False) -> tuple[bool | float, ...]:
         grey = np.asarray(Image.fromarray(picture.rgb).convert("L").reduce(2), np.int16)
         recent = self._recent or [grey]
         step, drift = np.abs(grey - recent[-1]), np.abs(grey - recent[0])
@@ -50,6 +51,7 @@ class SightCues:
         return (
             bool(is_dark and np.ptp(grey) <= _CHANGED),
             bool(is_striped and looks_blank(picture)),
+            is_held,
             plain,
             _share(step > _CHANGED),
             _share(step > _STARK),

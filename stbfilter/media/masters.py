@@ -24,9 +24,10 @@ _DIGIT = 0.0004  # the least that a digit or a clock's hand changes
 _GRAPHIC, _CARD = 0.5, 0.7  # is plain in a slate, and in what is surely an end card
 
 _GAP = 8  # the least black that parts a leader from a spot; a dip to black is shorter
+_LONG_GAP = 15  # no spot pauses this long in silent black
 _SOUND_LEAD = 5  # how far sound may start ahead of its picture
 _SILENT_SLATE = 4 * SECOND  # no spot with sound opens on so long a silent still
-_FREEZE, _FREEZE_IN_MASTER = 4 * SECOND, 15  # the least that is not the spot's own
+_FREEZE, _SURE_FREEZE = 45, 15  # the least that is not the spot's own, alone and on more evidence
 _LONGEST_CARD, _USUAL_CARD = 8 * SECOND, 3 * SECOND
 _RING_OUT = 2  # a card outlasts its sound by about this
 
@@ -52,39 +53,35 @@ def programme_sound(sound: np.ndarray) -> np.ndarray:
 
 
 def spot_start(sight: np.ndarray, sound: np.ndarray) -> int:
-    """The first tick after the leader."""
+    """The first tick after the leader. A still that may be a slate waits for black or bars."""
     heard = programme_sound(sound)
-    lined_up = _audible(sound) & ~heard
-    first_sound = int(heard.argmax()) if heard.any() else len(sight)
-    has_sound = bool(heard.any())
+    lined_up, has_sound = _audible(sound) & ~heard, bool(heard.any())
+    heard[: _after_spoken_slate(sight, heard)] = False
+    first_sound = int(heard.argmax()) if has_sound else len(sight)
     start, follows_bars = 0, False
     for begin, end in _pieces(sight):
         piece, is_next = sight[begin:end], begin == start
         if piece["black"][0]:
             end = max(min(end, first_sound), begin)
             is_leader = end - begin >= _GAP or (is_next and start > 0)
-            # Without sound or a clock, a still and black are a leader only if something follows.
+            # Mute stills that are parted by black may be the whole spot.
             is_leader &= is_next or has_sound or not _is_plate(sight[end:])
+            follows_bars = False
         elif end > first_sound + _SOUND_LEAD or end == len(sight):
             break
         elif piece["bars"][0]:
-            is_leader = end - begin >= _GAP
-        elif not _is_plate(piece):
+            is_leader = follows_bars = end - begin >= _GAP
+        elif not (_is_plate(piece) and (has_sound or follows_bars or _may_be_slate(piece))):
             break
+        elif has_sound:
+            has_pips = bool(lined_up[begin + 2 : end].any())  # the tone before may spill over
+            is_long = len(piece) >= _SILENT_SLATE
+            is_leader = follows_bars or has_pips or is_long or _counts_seconds(piece)
         else:
-            is_graphic = np.median(piece["plain"]) > _GRAPHIC
-            is_leader = bool(
-                (has_sound and (lined_up[begin + 2 : end].any() or len(piece) >= _SILENT_SLATE))
-                or (is_graphic and _counts_seconds(piece))
-                or (is_graphic and follows_bars and len(piece) >= _USUAL_CARD and not has_sound)
-                or (follows_bars and has_sound)
-            )
-            if not (is_leader or is_graphic or follows_bars or has_sound or len(piece) == 1):
-                break
+            is_long = follows_bars and len(piece) >= _USUAL_CARD
+            is_leader = _is_graphic(piece) and (is_long or _counts_seconds(piece))
         if is_leader:
             start = end
-        if piece["black"][0] or piece["bars"][0]:
-            follows_bars = bool(piece["bars"][0] and is_leader)
     return start
 
 
@@ -92,15 +89,31 @@ def spot_end(sight: np.ndarray, sound: np.ndarray, has_leader: bool) -> int:
     """The tick after the spot's last. The arrays start where the spot does."""
     heard = np.flatnonzero(programme_sound(sound))
     sound_end = int(heard[-1]) + 1 if len(heard) else 0
-    end = len(sight)
+    end, least = len(sight), _GAP
     for begin, stop in reversed(list(_pieces(sight))):
         piece = sight[begin:stop]
         if piece["black"][0] or piece["bars"][0]:
-            if stop - begin >= _GAP or (has_leader and stop == end):
+            if stop - begin >= least or (has_leader and stop == end):
                 end = min(max(begin, sound_end), end)
-        elif len(piece) > 1 or not sight["black"][begin - 1]:  # a flash in black is a sync mark
+        elif len(piece) == 1 and sight["black"][begin - 1]:
+            continue  # a flash in black is a sync mark
+        elif 0 < sound_end <= begin and _is_plate(piece):
+            least = _LONG_GAP  # a closing slate, if so much black parts it from the spot
+        else:
             break
     return _before_freeze(sight[:end], sound_end, has_leader) if end else len(sight)
+
+
+def _after_spoken_slate(sight: np.ndarray, heard: np.ndarray) -> int:
+    """Someone may read the slate out. Long silent black then parts that from the spot's sound."""
+    for begin, end in _pieces(sight):
+        piece = sight[begin:end]
+        is_gap = piece["black"][0] and not heard[begin : begin + _LONG_GAP].any()
+        if is_gap and len(piece) >= _LONG_GAP and heard[:begin].any():
+            return begin if heard[:begin].sum() < heard[end:].sum() else 0
+        if not (_is_plate(piece) and _is_graphic(piece)):
+            break
+    return 0
 
 
 def _before_freeze(sight: np.ndarray, sound_end: int, has_leader: bool) -> int:
@@ -110,11 +123,15 @@ def _before_freeze(sight: np.ndarray, sound_end: int, has_leader: bool) -> int:
     steps = np.flatnonzero(sight["step"] > _FROZEN)
     frozen = max([0, *(drifts[-1:] - SECOND + 1), *steps[-1:]])
     cut = max([0, *np.flatnonzero(np.diff(sight["step"], prepend=0) > _CUT / 2)[-1:]])
-    if end - max(frozen, sound_end) < (_FREEZE_IN_MASTER if has_leader else _FREEZE):
+    is_card = frozen - cut <= 1 or sight["plain"][-1] >= _CARD
+    stops_dead = not is_card and sound_end > 0 and abs(sound_end - frozen) <= _SOUND_LEAD
+    if end - max(frozen, sound_end) < (_SURE_FREEZE if has_leader or stops_dead else _FREEZE):
         return end
+    if not has_leader and sight["held"][frozen:].mean() > 0.5:
+        return end  # the file says how long its last picture is shown
     if sound_end > cut + _SOUND_LEAD:
         return int(max(frozen + 1, sound_end + _RING_OUT))
-    if frozen - cut > 1 and sight["plain"][-1] < _CARD:
+    if not is_card:
         return int(frozen + 1)
     # A silent card, whose own end cannot be told from the freeze.
     if not frozen or (end - frozen <= _LONGEST_CARD and not has_leader):
@@ -140,6 +157,16 @@ def _is_plate(piece: np.ndarray) -> bool:
     """Whether the picture stands still, but for a clock or digits."""
     changes = piece["drift"][SECOND:] if len(piece) > SECOND else piece["step"][1:]
     return bool((changes <= _CLOCK).all())
+
+
+def _is_graphic(piece: np.ndarray) -> bool:
+    return bool(np.median(piece["plain"]) > _GRAPHIC)
+
+
+def _may_be_slate(piece: np.ndarray) -> bool:
+    """Unlike a camera's view of a quiet scene."""
+    is_frozen = np.median(piece["drift"]) <= _FROZEN
+    return bool(is_frozen or _is_graphic(piece) or _counts_seconds(piece))
 
 
 def _counts_seconds(piece: np.ndarray) -> bool:

@@ -103,9 +103,9 @@ def _read(
     first: int,
     see: Callable[[list[Picture]], tuple[Seen, bool]],
     advance: Progress | None,
-) -> tuple[list[tuple[Seen, bool]], np.ndarray, "_SoundTrack"]:
+) -> tuple[list[tuple[Seen, bool]], np.ndarray, "_Fingerprinter"]:
     seen: list[tuple[Seen, bool]] = []
-    sight, cues, converter, track = [], SightCues(), Converter(), _SoundTrack()
+    sight, cues, converter, track = [], SightCues(), Converter(), _Fingerprinter()
     out_s, done_s = math.inf if spec.out_s is None else spec.out_s, 0.0
     with open_media(spec.path) as media:
         _stated_length_s(spec, media)
@@ -115,7 +115,7 @@ def _read(
             media = media._replace(video=None)
         else:
             raise StbfilterError(f"{spec.path} has no sound track; use it as a clip")
-        grounds, last = None, None
+        grounds, last, is_gif = None, None, media.container.format.name == "gif"
         for each in play(media, spec.path, TICKS_PER_S):
             time_s = each.time_s
             if time_s > out_s + _INTERLEAVING_S:
@@ -127,14 +127,15 @@ def _read(
             if isinstance(each, Heard):
                 track.add(each)
             elif round(time_s * TICKS_PER_S) >= first:
-                if not (last and last.frame is each.frame):
+                is_held = last is each.frame
+                if not is_held:
                     with suppress(av.FFmpegError):  # damage can state a format that nothing scales
                         grounds = frame_on_grounds(each.frame, each.pixel_aspect, converter)
                         described = see(grounds)
-                last = each
+                last = each.frame
                 if grounds:
                     seen.append(described)
-                    sight.append(cues.of(grounds[0]))
+                    sight.append(cues.of(grounds[0], is_held or is_gif))
     track.end()
     return seen, np.array(sight, SIGHT), track
 
@@ -172,7 +173,7 @@ def _refuse_if_empty(spec: ExampleSpec, spot: Spot[Seen]) -> None:
         )
 
 
-class _SoundTrack:
+class _Fingerprinter:
     """Turns sound into words and cues as it comes, so that hours of it need little memory."""
 
     def __init__(self) -> None:

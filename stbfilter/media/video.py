@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import av
-from av.container import InputContainer
 from av.stream import Stream
 from av.video.stream import VideoStream
 
 from stbfilter.descriptors.catalog import Picture
 from stbfilter.errors import StbfilterError
-from stbfilter.media.containers import MediaFile, open_media, open_regular, packets  # noqa: F401
+from stbfilter.media.containers import MediaFile, open_media, packets
 from stbfilter.media.decoding import Decoder
 from stbfilter.media.frames import Converter
 from stbfilter.ts.clock import PTS_HZ, PTS_WRAP, Timeline
@@ -92,10 +91,6 @@ def undecodable_error(path: Path | str) -> StbfilterError:
         f"{path} has no picture that can be decoded; it may be scrambled, damaged, cut short "
         "or larger than 8K"
     )
-
-
-def clock_may_jump(container: InputContainer) -> bool:
-    return MediaFile(container, None, None).clock_may_jump
 
 
 def play(media: MediaFile, path: Path | str, rate_hz: float) -> Iterator[Shown | Heard]:

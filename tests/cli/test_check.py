@@ -24,7 +24,7 @@ def check(path):
 def test_a_good_configuration_passes_without_compiling(tmp_path):
     still(tmp_path / "a.png", 1, 0)
     video(tmp_path / "b.mp4", [(1, 1)])
-    (tmp_path / "a.m3u").write_text("#EXTINF:0,News\nudp://239.0.0.1:1\nrtsp://camera\n")
+    (tmp_path / "a.m3u").write_text("#EXTINF:0,News\nudp://239.0.0.1:1\nmms://camera\n")
     (tmp_path / "c.yaml").write_text(
         "playlists: a.m3u\nfilters: [{image: a.png, channels: News}, {clip: b.mp4}]"
     )

@@ -74,6 +74,8 @@ LEADERS = {
     "bars and a slate": [BARS, held(SLATE, 3)],
     "black, bars, black": [black(0.5), BARS, black(0.5)],
     "a slate on black": [held(plate("ACME 10 s", "black"), 3), black(2)],
+    "a slate that is read out": [BARS, held(SLATE, 2, tune), black(2)],
+    "a photograph as a slate": [held(footage.picture(5), 3), black(2)],
     "two slates": [held(SLATE, 2), held(plate("Agency", "#888"), 2), black(1)],
     "a slate in hiss": [held(SLATE, 3, hiss), black(2, hiss)],
     "a countdown with pips": [countdown(4, pips), black(2)],
@@ -95,7 +97,7 @@ SPOTS = {
     "dips to black after a title": [held(CARD, 2, tune), black(0.4, tune), SPOT],
     "ends on a card": [SPOT, held(CARD, 5, tune)],
     "ends on a silent card": [SPOT, held(CARD, 3)],
-    "ends on a short freeze": [SPOT, held(SPOT[0][-1], 2)],
+    "ends on a short freeze": [SPOT, held(SPOT[0][-1], 1)],
     "is one still": [held(CARD, 10, tune)],
 }
 
@@ -141,3 +143,8 @@ def test_a_card_that_runs_into_the_freeze_ends_with_its_sound_or_after_three_sec
 
 def test_sound_over_black_is_part_of_the_spot():
     assert next(kept([black(2), black(1, tune), SPOT, black(1, tune), black(2)])) == (2, 8)
+
+
+@pytest.mark.parametrize("trailer", [[held(SPOT[0][-1], 2)], [black(2), held(SLATE, 3)]])
+def test_silence_tells_a_short_freeze_or_a_closing_slate_from_the_spot(trailer):
+    assert [*kept([SPOT, *trailer])] == [(0, 4), (0, 4 + length_s(trailer))]

@@ -49,9 +49,9 @@ def test_a_frame_lasts_as_long_as_it_is_shown():
 
 def test_a_gif_that_ends_on_a_held_frame_keeps_its_length():
     opening = list(frames([(1, 2)], fps=10))
-    first, *rest = map(Image.fromarray, [*opening, picture(3)])
-    first.save("a.gif", append_images=rest, duration=[100] * 20 + [4000])
-    assert_once(api.scan(aired([*opening, *[picture(3)] * 40]), clips="a.gif"), 1, 7)
+    first, *rest = map(Image.fromarray, opening)
+    first.save("a.gif", append_images=rest, duration=[100] * 19 + [5100])
+    assert_once(api.scan(aired([*opening, *[opening[-1]] * 50]), clips="a.gif"), 1, 8)
 
 
 def test_a_cover_picture_is_not_taken_for_the_video(ffmpeg):

@@ -91,7 +91,7 @@ def test_every_programme_of_an_annotated_multiplex_is_searched_undecoded(
     subprocess.run([program("ffmpeg"), *inputs, *options.split(), tmp_path / "both.ts"], check=True)
     (folder := tmp_path / "recordings").mkdir()
     annotate_file(tmp_path / "both.ts", folder / "both.ts")
-    monkeypatch.delattr("stbfilter.scan.transport.Analyser")
+    monkeypatch.delattr("stbfilter.media.analyser.Sampler")
     (match,) = search(videos / "query.mp4", folder, "--plot", tmp_path / "plot.png")[0].values()
     (stretch,) = match["stretches"]
     assert match["program"] == 6
