@@ -175,8 +175,10 @@ def _passage(media: MediaFile, part: _Part, start_s: float, end_s: float) -> Pas
     for look_back_s in _LOOK_BACK_S:
         with suppress(av.FFmpegError):  # too short to seek in
             target = first - round(look_back_s / tick_s)
-            # Broadcast formats have no index of key frames.
-            container.seek(target, stream=leader, any_frame=media.clock_may_jump)
+            if media.clock_may_jump:  # a broadcast format, with no index of key frames
+                container.seek(target, stream=leader, any_frame=True)
+            else:
+                container.seek(max(target, leader.start_time or 0), stream=leader)
         packets = list(_read(container, leader, audio, last))
         keys = [
             index

@@ -55,7 +55,7 @@ class Feed:
                     await self._pass_on(changes)
                 except (StbfilterError, sqlite3.Error) as error:
                     _log.warning("live changes were not passed on: %s", error)
-                except Exception:  # or every open page would go stale for good
+                except Exception:  # noqa: BLE001 - or every open page would go stale for good
                     _log.exception("live changes were not passed on")
         finally:
             unsubscribe()

@@ -8,7 +8,7 @@ import pytest
 
 from stbfilter.errors import StbfilterError
 from stbfilter.media import playback
-from stbfilter.media.recording import SAMPLE_RATE_HZ, Playable
+from stbfilter.media.recording import SAMPLE_RATE_HZ, Playable, PlayableExample
 from stbfilter.media.runs import find_runs
 
 LEVELS_PER_S = 16
@@ -131,6 +131,33 @@ def test_a_cut_clip_starts_where_it_was_asked_to(ramp, tmp_path):
     assert times == pytest.approx(7 + np.arange(50) / 25, abs=0.15)
     _, sound = decode((tmp_path / "clip.mp4").read_bytes())
     assert pitch_hz(sound) == pytest.approx(TONE_HZ, abs=1)
+
+
+def test_radio_plays_and_is_cut_as_sound_alone(ramp, tmp_path):
+    radio = Playable(ramp("-vn -c:a mp2"))
+    playback.cut_clip(radio, 7, 2, tmp_path / "clip.mp4")
+
+    assert radio.is_sound_only and radio.duration_s == pytest.approx(12, abs=0.5)
+    for data in (playback.convert_segment(radio, 2), (tmp_path / "clip.mp4").read_bytes()):
+        pictures, sound = decode(data)
+        assert (pictures, pitch_hz(sound)) == ([], pytest.approx(TONE_HZ, abs=1))
+        assert np.abs(sound[4096:8192]).max() > 0.05 < np.abs(sound[-8192:-4096]).max()
+
+
+@pytest.mark.parametrize("muxer", ["mp4", "matroska", "avi"])
+def test_an_example_plays_from_any_place(ramp, muxer):
+    example = PlayableExample(ramp(f"{LONG_GOP} -f {muxer}"))
+    pictures, sound = decode(playback.convert_segment(example, 2))
+    expected = 2 * playback.SEGMENT_S + np.arange(80) / 25
+    assert [time_shown(picture) for picture in pictures] == pytest.approx(expected, abs=0.25)
+    assert pitch_hz(sound) == pytest.approx(TONE_HZ, abs=1)
+
+
+def test_a_clip_takes_the_sound_in_the_channels_language(ramp):
+    tracks = "-map 0 -map 1 -map 1 -filter:a:0 volume=0 -metadata:s:a:1 language=ger"
+    path = ramp(f"{tracks} {LONG_GOP}")
+    assert Playable(path).sound(1, 1).max() < 0.001
+    assert Playable(path, {"deu", "ger"}).sound(1, 1).max() > 0.05
 
 
 @pytest.mark.parametrize("content", [b"", b"\x47" * 188 * 50, b"not a stream"])

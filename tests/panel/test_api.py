@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import socket
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import quote
@@ -14,6 +15,8 @@ import pytest
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
+from stbfilter.storage.database import connect
+from stbfilter.storage.events import Event
 from tests.support import footage
 from tests.support.panel import ADVERT, OTHER, broadcasting, free_address, receiving
 from tests.support.receiver import wait_for
@@ -156,6 +159,48 @@ def test_reports_and_exports_count_the_airing_and_the_time_not_watched(receiver,
     assert receiver.get("api/report", params=days | {"zone": "Nowhere"}).status_code == 422
 
 
+def test_names_are_matched_loosely_combined_or_refused(receiver, airing):
+    wait_for(lambda: receiver.read("api/events", filter="logged")["items"])
+    both = receiver.read("api/events", filter=[" AD vert", "Logged"])["items"]
+    assert {event["filter"] for event in both} == {"advert", "logged"}
+    assert receiver.read("api/names/filters", search="L")["names"] == ["listed", "logged"]
+
+    today = datetime.now(UTC).date()
+    days = {"first_day": today - timedelta(days=1), "last_day": today + timedelta(days=1)}
+    days["zone"] = "Asia/Calcutta"
+    report = receiver.read("api/report", channel=["silent", CHANNEL], filter="advert", **days)
+    assert {row["channel"] for row in report["rows"]} == {"Silent", CHANNEL}
+    assert report["time_zone"] == "Asia/Calcutta"
+    assert report["channel_time_s"] < 2 * 3600  # time before the first start is no outage
+
+    for path, query in [("report", days), ("exports/report", days), ("exports/events", {})]:
+        refusal = receiver.get(f"api/{path}", params=query | {"filter": "adv"})
+        assert refusal.status_code == 422
+        assert "did you mean 'advert'" in refusal.json()["fields"]["filter"]
+    assert receiver.get("api/recordings", params={"channel": "Sil"}).status_code == 422
+    assert receiver.get("api/events", params={"limit": [1, 2]}).status_code == 422
+
+
+def test_an_airing_on_the_air_is_neither_whole_nor_partial(receiver):
+    noon = datetime(2021, 3, 4, 12, tzinfo=UTC).timestamp()
+    with closing(connect(receiver.state_dir)) as db:
+        Event(-1, "Silent", "advert", noon, noon + 1, 1, open=True, whole=False).save(db)
+        (day,) = receiver.read("api/report", first_day="2021-03-04", last_day="2021-03-04")["days"]
+        db.execute("DELETE FROM events WHERE id = -1")
+    assert (day["whole"], day["partial"], day["on_air"]) == (0, 0, 1)
+
+
+def test_an_animated_gif_is_a_clip_that_plays(receiver, folder):
+    frames = [Image.fromarray(frame) for frame in footage.frames([(OTHER, 2)], fps=5)]
+    frames[0].save(folder / "a.gif", save_all=True, append_images=frames[1:], duration=200)
+    example = receiver.call("POST", "api/examples", data=(folder / "a.gif").read_bytes())
+    assert (example["kind"], example["duration_s"]) == ("clip", pytest.approx(2, abs=0.2))
+    segment = receiver.get(f"api/examples/{example['id']}/playback/0").content
+    with av.open(io.BytesIO(segment)) as played:
+        last = list(played.decode(video=0))[-1].to_ndarray(format="rgb24")
+    assert np.abs(last.astype(int) - footage.picture(OTHER, 1.8)).mean() < 10
+
+
 def test_events_are_paged_and_counted_on_the_timeline(receiver, airing):
     wait_for(lambda: len(receiver.read("api/events")["items"]) > 1)
     until = datetime.fromisoformat(airing["start"]) + timedelta(seconds=6)
@@ -222,9 +267,7 @@ def test_a_deleted_recording_leaves_its_event(receiver, airing):
 
 def test_what_is_made_in_the_panel_outlasts_a_restart(tmp_path):
     still = footage.still(tmp_path / "still.jpg", OTHER)
-    playlist = f"#EXTINF:0,Één\n{free_address()}\n#EXTINF:0,Web\nrtsp://127.0.0.1/a".encode(
-        "cp1252"
-    )
+    playlist = f"#EXTINF:0,Één\n{free_address()}\n#EXTINF:0,Web\nodd://127.0.0.1/a".encode("cp1252")
     with receiving(tmp_path) as receiver:
         assert "encoding" in receiver.post("api/playlists", data=playlist).json()["error"]
         read = receiver.call("POST", "api/playlists?encoding=cp1252", data=playlist)

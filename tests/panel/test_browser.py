@@ -51,11 +51,13 @@ def folder(tmp_path_factory):
 def files(folder, program):
     noise = "-v error -f lavfi -i anoisesrc=d=4:c=pink:seed=1,tremolo=f=3:d=0.9"
     subprocess.run([program("ffmpeg"), *noise.split(), folder / "jingle.mp3"], check=True)
+    subprocess.run([program("ffmpeg"), *noise.split(), folder / "radio.ts"], check=True)
     master = [(footage.BLACK, 2), (OTHER, 3), (footage.BLACK, 1)]
     return {
         "spot": footage.video(folder / "spot.mp4", [(ADVERT, 4)]),
         "master": footage.video(folder / "master.mp4", master),
         "jingle": folder / "jingle.mp3",
+        "radio": folder / "radio.ts",
         "card": footage.still(folder / "card.png", CARD, 1),
         "one": footage.still(folder / "one.png", OTHER),
         "two": footage.still(folder / "two.png", OTHER + 1),
@@ -431,6 +433,31 @@ def test_taking_from_a_channel_says_what_is_held_and_plays_it(tab):
     tab.expect("dialog", r"Only [\d.]+ s of the 2 min were taken")
     tab.click("Play")
     tab.wait(f"{VIDEO}?.currentTime > 0.2 && {VIDEO}.videoWidth > 0")
+
+
+def test_radio_is_shown_taken_from_and_played(tab, receiver, files, program):
+    address, name = free_address(), f"radio{next(_ids)}"
+    add_channel(receiver, name, url=address, enabled=True)
+    options = f"-v error -re -stream_loop -1 -i {files['radio']} -t 120 -c copy -f mpegts"
+    command = [program("ffmpeg"), "-nostdin", *options.split(), f"{address}?pkt_size=1316"]
+    with subprocess.Popen(command) as station:
+        try:
+            add_tape(receiver, {"tape": files["radio"]}, name, time.time() - 60)
+            tab.go(f"recordings?channel={name}")
+            tab.find("article img.loaded")
+            tab.click("", "article .cover")
+            tab.wait(f"{VIDEO}?.currentTime > 2 && {VIDEO}.videoWidth == 0")
+
+            tab.go(f"channels?search={name}")
+            tab.expect("article", "(Watching|Analysing).*Radio")
+            tab.find("article img.loaded")
+            tab.click(f"Details of {name}")
+            tab.click("Make a filter")
+            assert tab.value("What to take") == "clip"
+            tab.click("Take it")
+            tab.expect("dialog", r"The sound, [\d.]+ s")
+        finally:
+            station.terminate()
 
 
 def test_save_all_reports_an_escape_and_a_bad_file(tab, receiver, files, proxy):

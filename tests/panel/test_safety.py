@@ -2,11 +2,14 @@
 
 import re
 import subprocess
+from contextlib import closing
 
 import pytest
 import requests
 
 from stbfilter.panel.server import ROUTES
+from stbfilter.storage.database import connect
+from stbfilter.storage.definitions import stored_channels
 from tests.support.panel import receiving
 
 
@@ -109,6 +112,34 @@ def test_a_secret_in_an_address_is_kept_but_never_shown(receiver):
         "entries"
     ]
     assert entry["present"]
+
+
+def test_neither_a_call_nor_a_playlist_can_set_a_command(receiver):
+    plain = {"name": "plain", "url": "udp://127.0.0.1:9", "enabled": False}
+    receiver.call("POST", "api/channels", json=plain)
+    command = {"name": "run", "command": ["true"]}
+    answers = [
+        receiver.post("api/channels", json=command),
+        receiver.post("api/imports", json={"channels": [command]}),
+        receiver.patch("api/channels/plain", json={"command": ["true"], "url": ""}),
+    ]
+    assert [answer.status_code for answer in answers] == [422] * 3
+    assert not receiver.call("POST", "api/playlists", data="#EXTINF:0,a\npipe://true")["entries"]
+
+
+def test_an_import_keeps_a_playlists_headers_and_hides_them(receiver):
+    playlist = "#EXTINF:0,kodi\n#EXTVLCOPT:http-user-agent=hush\nhttp://127.0.0.1:9/b.ts"
+    (entry,) = receiver.call("POST", "api/playlists", data=playlist)["entries"]
+    channel = {"name": "kodi", "url": entry["url"], "enabled": False}
+    receiver.call("POST", "api/imports", json={"channels": [channel]})
+    shown = receiver.read("api/channels/kodi")
+    receiver.call("PATCH", "api/channels/kodi", json={"url": shown["url"].replace(":9", ":7")})
+
+    assert "hush" not in str(shown)
+    with closing(connect(receiver.state_dir)) as db:
+        (stored,) = (one for one in stored_channels(db) if one.name == "kodi")
+    assert stored.address.url == "http://127.0.0.1:7/b.ts"
+    assert dict(stored.address.headers) == {"User-Agent": "hush"}
 
 
 def test_tls_and_public_metrics_and_no_trust_in_forwarded_addresses(program, tmp_path):

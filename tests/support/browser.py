@@ -50,7 +50,8 @@ _PREPARE = """
 # As a person finds things: by their words, in the dialog that is on top.
 _FIND = """
     const [selector, name] = arguments;
-    const words = (e) => [e.ariaLabel, e.textContent, e.labels?.[0]?.querySelector("span").textContent];
+    const label = (e) => e.labels?.[0]?.querySelector("span").textContent;
+    const words = (e) => [e.ariaLabel, e.textContent, label(e)];
     const scope = [...document.querySelectorAll("dialog[open]")].at(-1) ?? document;
     return [...scope.querySelectorAll(selector)].find(
         (e) => e.checkVisibility() && (!name || words(e).some((text) => text?.trim() === name)));

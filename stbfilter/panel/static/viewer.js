@@ -20,7 +20,7 @@ export function watch(firstId, event) {
   const [screen, jumps, actions] = [h("div"), h("div.row.jumps"), h("span")];
   const take = () => {
     video.pause();
-    takeFromRecording(id, video.currentTime);
+    takeFromRecording(id, video.currentTime, video.readyState > 0 && !video.videoWidth);
   };
   const makeFilter = button("Make a filter from here", take, { symbol: "filters" });
   const dialog = openDialog(

@@ -9,22 +9,25 @@ import { newFilter } from "./filter.js";
 
 const SLACK_S = 0.5;
 
-export function takeFromChannel(channel) {
+export function takeFromChannel(channel, isRadio = false) {
   take("Take from a live channel", "from-channel", {
     sourceField: field(
       "Channel",
       nameField("channels", { name: "channel", value: channel, required: true }),
     ),
     source: (fields) => ({ channel: fields.channel.value }),
-    labels: { image: "The picture on air now", clip: "The seconds that have just aired" },
+    labels: {
+      ...(!isRadio && { image: "The picture on air now" }),
+      clip: "The seconds that have just aired",
+    },
     whyShort: "the receiver holds no more of this channel",
   });
 }
 
-export function takeFromRecording(recording, start_s) {
+export function takeFromRecording(recording, start_s, isRadio) {
   take(`Take from the recording, at ${duration(start_s)}`, "from-recording", {
     source: () => ({ recording, start_s }),
-    labels: { image: "This picture", clip: "A clip that starts here" },
+    labels: { ...(!isRadio && { image: "This picture" }), clip: "A clip that starts here" },
     whyShort: "the recording ends there",
   });
 }
@@ -33,7 +36,7 @@ export function takeFromRecording(recording, start_s) {
 function take(title, call, { sourceField, source, labels, whyShort }) {
   const limits = { min: 2, max: 120, step: "any", required: true };
   const length = h("input", { type: "number", name: "length_s", value: 10, ...limits });
-  const lengthField = Object.assign(field("Length in seconds", length), { hidden: true });
+  const lengthField = Object.assign(field("Length in seconds", length), { hidden: "image" in labels });
   const onchange = ({ target }) => (lengthField.hidden = target.value !== "clip");
   const submit = async (dialog, fields) => {
     const length_s = lengthField.hidden ? null : Number(length.value);

@@ -167,7 +167,7 @@ function showDetails(name) {
   const screen = () => {
     const place = h("div.rounded");
     const shoot = () => fill(place, picture(snapshot(channel), `${name}, now`));
-    const makeFilter = instead(() => takeFromChannel(name));
+    const makeFilter = instead(() => takeFromChannel(name, channel.radio));
     const buttons = [
       button("New snapshot", shoot, { symbol: "picture" }),
       button("Make a filter", makeFilter, { symbol: "filters" }),
