@@ -1,6 +1,7 @@
 """The pages, in each browser, against one real daemon behind a proxy with a path prefix."""
 
 import asyncio
+import base64
 import csv
 import io
 import re
@@ -140,17 +141,19 @@ def exported(tab, receiver):
 
 def pictures(tab, selector):
     """What the loaded images show, as the browser has them."""
-    script = """return [...document.querySelectorAll(arguments[0])].map((image) => {
-        const canvas = new OffscreenCanvas(32, 18).getContext("2d");
-        if (image.complete && image.naturalWidth) canvas.drawImage(image, 0, 0, 32, 18);
-        return [...canvas.getImageData(0, 0, 32, 18).data];
-    })"""
-    return [np.reshape(data, (18, 32, 4))[..., :3] for data in tab.run(script, selector)]
+    script = """return [...document.querySelectorAll(arguments[0])]
+        .filter((image) => image.complete && image.naturalWidth).map((image) => {
+            const size = {width: image.naturalWidth, height: image.naturalHeight};
+            const canvas = Object.assign(document.createElement("canvas"), size);
+            canvas.getContext("2d").drawImage(image, 0, 0);
+            return canvas.toDataURL("image/jpeg").split(",")[1];
+        })"""
+    return [base64.b64decode(data) for data in tab.run(script, selector)]
 
 
-def shows(picture, seed, time_s=0):
-    wanted = Image.fromarray(footage.picture(seed, time_s)).resize((32, 18), Image.BILINEAR)
-    return np.abs(picture - np.asarray(wanted, int)).mean() < 12
+def shows(jpeg, seed, time_s=0):
+    picture = np.asarray(Image.open(io.BytesIO(jpeg)).resize(footage.SIZE), int)
+    return np.abs(picture - footage.picture(seed, time_s)).mean() < 6
 
 
 def answering(*statuses):
@@ -208,8 +211,7 @@ def test_nine_logged_events_at_once_each_show_their_best_picture(tab, receiver):
     for name, event in wait_for(ended).items():
         assert event["recording"] is None
         data = receiver.get(f"api/events/{event['id']}/picture").content
-        picture = Image.open(io.BytesIO(data)).resize((32, 18), Image.BILINEAR)
-        assert shows(np.asarray(picture, int), CARD, 1), name
+        assert shows(data, CARD, 1), name
     tab.go("events?filter=logged 8")
     tab.wait(lambda: any(shows(one, CARD, 1) for one in pictures(tab, ".aired img")))
 

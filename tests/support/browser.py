@@ -117,7 +117,8 @@ class Tab:
         try:
             return wait_for(attempt, PATIENCE_S, 0.05)
         except AssertionError:
-            raise AssertionError(f"never true: {condition}\n{self.text('body')}") from None
+            shown = " ".join((self.text("dialog") or self.text("main")).split())
+            raise AssertionError(f"never true: {condition}\n{shown[:1000]}") from None
 
     def find(self, selector, name=""):
         return self.wait(lambda: self.run(_FIND, selector, name))
@@ -132,7 +133,9 @@ class Tab:
         return self.field(label).get_property("value")
 
     def type(self, label, *keys):
-        self.field(label).send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.BACKSPACE, *keys)
+        field = self.field(label)
+        field.send_keys(Keys.CONTROL, "a")
+        field.send_keys(Keys.BACKSPACE, *keys)
 
     def pick(self, label, value):
         """For a menu or a date, whose keys depend on the browser and its language."""

@@ -15,11 +15,11 @@ from pathlib import Path
 from stbfilter.config.channels import ChannelConfig
 from stbfilter.config.filters import FilterConfig
 from stbfilter.storage import definitions
-from stbfilter.storage.coverage import Run, Span
 from stbfilter.storage.database import connect, transaction
 from stbfilter.storage.events import Event
 from stbfilter.storage.filter_use import FilterUse, Scope
 from stbfilter.storage.recordings import Recording
+from stbfilter.storage.watch_log import Run, Span
 from tests.support import footage
 from tests.support.namespace import run_in_namespace
 from tests.support.panel import Client, receiving

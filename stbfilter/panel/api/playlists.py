@@ -71,8 +71,5 @@ def _listed(data: bytes, encoding: str, channels: Sequence[ChannelConfig]) -> by
         entries.append(
             PlaylistEntry(name=name, url=url, group=group, program=program, present=present)
         )
-    skipped = [
-        SkippedLine(line=s.line, name=getattr(s, "name", ""), reason=s.reason)
-        for s in playlist.skipped
-    ]
+    skipped = [SkippedLine(line=s.line, name=s.name, reason=s.reason) for s in playlist.skipped]
     return ShownPlaylist(entries=entries, skipped=skipped).model_dump_json().encode()
