@@ -158,6 +158,20 @@ def test_a_foreign_klv_stream_is_kept_beside_ours(plain, annotate):
     assert len(after.s_frames()) == 16
 
 
+@pytest.mark.parametrize(("stream_type", "s_frames"), [(0x80, 5), (0x33, 0)])
+def test_cable_mpeg_2_is_video_and_an_unknown_codec_is_not_radio(
+    tmp_path, annotate, stream_type, s_frames
+):
+    def relabelled(pmt):
+        video, sound = pmt.streams
+        return replace(pmt, streams=(replace(video, stream_type=stream_type), sound))
+
+    path = footage.video(tmp_path / "a.ts", [(3, 1)], codec="mpeg2video", sound=True)
+    output, counts = annotate(with_pmt(path.read_bytes(), relabelled))
+    assert counts.s_frames == pytest.approx(s_frames, rel=0.2)
+    assert not s_frames or all(Stream(output).s_frames()["present"] & PRESENT["layout"])
+
+
 def test_moved_pids_and_codecs_are_followed_and_the_version_changes(plain, annotate, tmp_path):
     moves = {"mpegts_start_pid": str(FIRST_METADATA_PID), "output_ts_offset": "40"}
     second = footage.video(tmp_path / "b.ts", [(3, 2)], codec="mpeg2video", mux_options=moves)
