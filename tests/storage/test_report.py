@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stbfilter.cli import events as events_command
 from stbfilter.storage.coverage import NOT_RUNNING, NOT_SET_UP, unwatched
 from stbfilter.storage.database import connect
 from stbfilter.storage.events import Event, Selection, page_of_events
@@ -212,6 +213,26 @@ def test_names_stay_text_in_a_spreadsheet(name, cell):
     assert (row["channel"], row["title"]) == (cell, cell)
     assert (row["date"], row["time"]) == ("2026-03-28", "07:00:00")
     assert row["time_zone"] == "Europe/Rome"
+
+
+def test_new_columns_come_last_in_a_spreadsheet():
+    event = Event(1, "News", "a", at(28), at(28), 1, differs=("picture", "sound"), checked=True)
+    out = io.StringIO(newline="")
+    write_events_csv(out, [event._replace(resembles=("b",))], ROME)
+    header, row = csv.reader(out.getvalue().splitlines())
+    assert header[13:18] == ["recording", "id", "differs", "resembles", "checked"]
+    assert row[15:18] == ["picture, sound", "b", "True"]
+
+
+def test_a_table_is_printed_while_its_rows_are_still_read(capsys, monkeypatch):
+    def rows():
+        yield from [("a", "1")] * 10
+        assert capsys.readouterr().out.startswith("Name  Count\na     1\n")
+        yield "a longer one", "2"
+
+    monkeypatch.setattr(events_command, "_BLOCK_ROWS", 4)
+    events_command._print_table(("Name", "Count"), rows())
+    assert capsys.readouterr().out.endswith("a longer one  2\n")
 
 
 def test_the_events_command(db, tmp_path):
