@@ -97,10 +97,12 @@ class Clock:
     def _step(self, now: float, step_s: float, booted: float) -> None:
         era, before = self.era._replace(booted=booted), now - step_s
         self.steps_s += step_s
-        is_setting = step_s > 0 and now - booted < _HOUR_S and not self._was_synchronised
+        # A box with no battery starts at the time that it last saved, until a server answers.
+        is_setting = 0 < step_s < _YEAR_S and now - booted < _HOUR_S and not self._was_synchronised
         if era.is_behind or ((era.doubted or is_setting) and not era.is_past(now)):
             _log.warning("the clock was set by %+.0f s; what was stored is redated", step_s)
-            self._change(now, era._replace(began=era.began + step_s).judged(), step_s)
+            era = era._replace(began=era.began + step_s)
+            self._change(now, era if abs(step_s) < TOLERANCE_S else era.judged(), step_s)
         elif abs(step_s) < TOLERANCE_S:
             self._change(now, era)
         else:

@@ -119,6 +119,15 @@ async def test_a_clock_that_was_saved_at_shutdown_is_set_soon_after_the_boot(box
     assert box.starts() == [10, DAY + 10, DAY + 30]
 
 
+async def test_a_jump_of_years_soon_after_the_boot_is_no_setting(box):
+    box.reboot(DAY - 20)
+    async with running(box.config) as store:
+        await box.watch(store)
+        box.set_clock(YEARS_AHEAD)
+        await until(lambda: "clock" in store.alarms)
+    assert box.starts() == [10, DAY + 10]
+
+
 async def test_what_is_open_across_a_jump_keeps_its_true_time(box):
     async with running(box.config) as store:
         take = store.recorder.start("News", "advert", None, time.time() - 5)
