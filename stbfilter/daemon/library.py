@@ -37,7 +37,7 @@ _LARGE_BYTES = 256 << 20  # even finding such a file in the cache takes long, so
 Wanted = Mapping[str, tuple[FilterConfig, Origin]]
 
 
-class _Stamp(NamedTuple):
+class _FileStamp(NamedTuple):
     """Changes when a file does."""
 
     size_bytes: int = 0
@@ -48,7 +48,7 @@ class _Stamp(NamedTuple):
 class _Loaded(NamedTuple):
     """What became of an example's file."""
 
-    stamp: _Stamp
+    stamp: _FileStamp
     example: Example | None
     error: str | None
     is_long: bool = False
@@ -65,7 +65,7 @@ class _DescribingLane(NamedTuple):
     """With what each has in hand."""
 
 
-class Library:
+class FilterLibrary:
     """Keeps the filter set in step with the filters that are wanted and with their files."""
 
     def __init__(self, cache_dir: Path, workers: Workers, on_change: Callable[[], None]) -> None:
@@ -232,9 +232,12 @@ def _status(config: FilterConfig, origin: Origin, entry: _Loaded) -> FilterStatu
     return FilterStatus(config, origin, None, clip.duration_s, kept_part(clip), len(clip.words) > 0)
 
 
-def _stamp(path: Path) -> _Stamp:
+def _stamp(path: Path) -> _FileStamp:
     try:
         status = path.stat()
     except (OSError, ValueError):
-        return _Stamp()
-    return _Stamp(status.st_size, status.st_ino, status.st_ctime_ns)
+        return _FileStamp()
+    return _FileStamp(status.st_size, status.st_ino, status.st_ctime_ns)
+
+
+Library = FilterLibrary

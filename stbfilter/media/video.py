@@ -20,7 +20,7 @@ from stbfilter.ts.clock import PTS_HZ, PTS_WRAP, Timeline
 MAX_DURATION_S = 7 * 24 * 3600
 
 _MAX_EARLY_S = 0.05  # a frame may stand for a tick this long before it is shown
-_MAX_SKEW_S = 10  # sound that is farther from the pictures is on the other side of a jump
+_MAX_SKEW_S = 10  # sound that leaps farther from the pictures is damaged, or beyond a jump
 _MAX_EARLY_SOUNDS = 1000  # frames that are kept while the first picture is awaited
 
 
@@ -173,7 +173,7 @@ def _stamped_frames(media: MediaFile) -> Iterator[Shown | Heard]:
             sound = sounds.popleft()
             if sound.pts is not None and last:
                 at_s = sound.pts * float(audio.time_base or 0) + clock.shift_s
-                is_astray = media.clock_may_jump and abs(at_s - last.time_s) > _MAX_SKEW_S
+                is_astray = min(abs(at_s - last.time_s), abs(at_s - sound_s)) > _MAX_SKEW_S
                 sound_s = sound_s if is_astray else at_s
             elif sound.pts is not None:
                 sound_s = clock.time_s(sound.pts)

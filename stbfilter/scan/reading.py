@@ -1,7 +1,8 @@
 """The S-frames of any file, and what filters find in them."""
 
 from collections.abc import Callable, Hashable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ Advance = Callable[[float], None]
 """Told of each further share of a source that is done. The shares add up to about 1."""
 
 _BATCH_FRAMES = 2 * S_FRAMES_PER_S
+_HELD_S = 60
 
 
 class FileStretch(NamedTuple):
@@ -96,6 +98,9 @@ def _described(media: MediaFile, path: Path, descriptors: frozenset[str]) -> Ite
     for each in timed_frames(media, path):
         if isinstance(each, Heard):
             yield from analyser.sound(each.frame, each.time_s)
-        else:
-            yield from analyser.picture(each.frame, each.time_s, each.end_s, each.pixel_aspect)
+            continue
+        # A frame may be held for hours, and its S-frames must not all be made at once.
+        starts_s = [each.time_s, *range(ceil(each.time_s) + _HELD_S, int(each.end_s), _HELD_S)]
+        for start_s, end_s in pairwise([*starts_s, each.end_s]):
+            yield from analyser.picture(each.frame, start_s, end_s, each.pixel_aspect)
     yield from analyser.finish()

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from stbfilter import api
+from stbfilter.scan.reading import read_file
 from tests.support.examples import silence, write
 from tests.support.footage import BLACK, SIZE, frames, picture, still, tune, video
 
@@ -135,3 +136,9 @@ def test_a_source_with_nothing_to_compare_is_not_said_to_hold_no_airing():
         api.scan(mute, sounds=sound)
     with pytest.raises(api.StbfilterError, match=r"a\.wav holds no video"):
         api.scan(sound, clips=mute)
+
+
+def test_a_frame_that_is_held_for_minutes_has_every_s_frame():
+    source = write("slides.mkv", [picture(1), picture(2)], times_s=[0, 150])
+    times_s = np.concatenate([stretch.frames["time_s"] for stretch in read_file(source)])
+    assert times_s[:751] == pytest.approx(np.arange(751) / 5)
