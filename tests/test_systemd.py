@@ -30,3 +30,10 @@ def test_the_user_of_the_units_is_created(program, tmp_path):
     for unit in UNITS:
         user = re.search(r"^User=(.+)", unit.read_text(), re.MULTILINE)[1]
         assert re.search(rf"Creating user '?{user}\b", plan)
+
+
+@pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit.name)
+def test_a_channels_command_can_reach_a_tuner(unit):
+    settings = set(unit.read_text().splitlines())
+    assert {"DeviceAllow=char-DVB rw", "SupplementaryGroups=video"} <= settings
+    assert "PrivateDevices=yes" not in settings

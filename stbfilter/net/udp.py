@@ -109,7 +109,8 @@ class UdpInput(Input):
     def close(self) -> None:
         if receiver := self._receiver:
             self._read(time.monotonic())
-            self._senders.settle(math.inf)
+            if not self._senders.rivalry:
+                self._senders.settle(math.inf)
             self._drops_before += receiver.local_drops
             self._poller.remove(receiver)
             receiver.close()

@@ -36,6 +36,8 @@ FRAMINGS = {
     "rtp": lambda data: rtp(chunks(data)),
     "rtp with extras": lambda data: [dressed(one) for one in rtp(chunks(data))],
     "rtp out of order": lambda data: disordered(rtp(chunks(data))),
+    "rtp twice": lambda data: [copy for one in rtp(chunks(data)) for copy in (one, one)],
+    "raw twice": lambda data: [copy for one in chunks(data) for copy in (one, one)],
     "three packets": lambda data: chunks(data, 3 * 188),
     "split packets": lambda data: chunks(data, 1472),
     "jumbo": lambda data: chunks(data, 47 * 188),
@@ -86,6 +88,8 @@ def run(tmp_path_factory, receiver_in, media):
     channels["on tv0"] = {"url": "udp://239.4.0.1:5000", "interface": "tv0"}
     channels["on lo"] = "udp://239.4.0.1:5000"
     streams += [(sender("239.4.0.1", interface="tv0"), whole), (sender("239.4.0.1"), opening)]
+    channels["two senders"] = "udp://239.5.0.1:5000"
+    streams += [(sender("239.5.0.1"), whole), (sender("239.5.0.1"), opening)]
     port = serve_in_two_parts(media.annotated)
     channels["http"] = f"http://me:secret@127.0.0.1:{port}/me/secret/1?auth=secret"
     with receiver_in(tmp_path_factory.mktemp("inputs"), channels) as receiver:
@@ -127,6 +131,21 @@ def test_each_channel_has_its_own_interface_and_shows_it(run):
 def test_framing_is_read_from_the_bytes_and_changes_no_result(run, name):
     assert run.found[name] == run.found["vlc"]
     assert "continuity_errors" not in damage(run.shown[name])
+
+
+def test_repeats_are_counted(run, media):
+    assert run.shown["rtp twice"]["errors"]["rtp_duplicates"] == len(chunks(media.annotated))
+    repeats = run.shown["raw twice"]["errors"]["duplicate_datagrams"]
+    assert repeats == sum(
+        one[1::188] != b"\x1f" * (len(one) // 188) for one in chunks(media.annotated)
+    )
+    assert "duplicate_datagrams" not in damage(run.shown["vlc"])
+
+
+def test_one_of_two_senders_is_followed_with_an_alarm(run):
+    assert run.found["two senders"] == run.found["vlc"]
+    assert damage(run.shown["two senders"])["other_senders_datagrams"] == 450
+    assert "two senders reach udp://239.5.0.1:5000" in run.log
 
 
 def test_an_http_stream_is_followed_through_breaks(run):

@@ -36,16 +36,16 @@ MEDIAMTX = {
     ],
     "paths": {"all_others": {}},
 }
-SRT_OF_MEDIAMTX = "srt://127.0.0.1:8890?streamid=read:tv:me:secret"
+COPY_RTSP = "-rtsp_transport tcp -analyzeduration 1000000 -i rtsp://me:secret@127.0.0.1:8554/tv"
 SERVED = {
     "rtsp": "rtsp://me:secret@127.0.0.1:8554/tv",
     "rtsp with G.711": "rtsp://me:secret@127.0.0.1:8554/camera",
     "rtmp": "rtmp://127.0.0.1/tv?user=me&pass=secret",
     "srt": "srt://127.0.0.1:9000?passphrase=secret-secret",
     "srt listener": "srt://127.0.0.1:9001?mode=listener",
-    "srt of MediaMTX": SRT_OF_MEDIAMTX,
+    "srt of MediaMTX": "srt://127.0.0.1:8890?streamid=read:tv:me:secret",
     "hls of MediaMTX": "http://me:secret@127.0.0.1:8888/tv/index.m3u8",
-    "command": {"command": ["srt-live-transmit", "-q", "-a:no", SRT_OF_MEDIAMTX, "file://con"]},
+    "command": {"command": f"ffmpeg -v error {COPY_RTSP} -c copy -f mpegts -".split()},
 }
 PACKAGED = {"hls with AES": "aes.m3u8", "hls in fMP4": "mp4.m3u8", "hls in two": "two.m3u8"}
 HLS = "-f hls -hls_time 1 -hls_list_size 6 -hls_flags temp_file"
@@ -116,7 +116,7 @@ def live(receiver, scene, airings):
         )
 
     pictures = itertools.chain(
-        footage.frames([(99, 4)], FPS),
+        footage.frames([(90 + airings, 4)], FPS),
         others(100 * airings, all_watched),
         footage.frames([(scene, ADVERT_S)], FPS),
         others(100 * airings + 50, all_aired),

@@ -7,7 +7,10 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stbfilter.config.route import Route
 from stbfilter.errors import StbfilterError
+from stbfilter.headend.channel import annotate_file, relay
+from stbfilter.inspection.survey import inspect_pipe
 from stbfilter.net.address import HttpAddress
 from stbfilter.net.hls.cursor import SegmentCursor
 from stbfilter.net.hls.playlists import choose_renditions, parse_media_playlist
@@ -187,11 +190,11 @@ def package(source, folder, options):
     return {f"/{path.name}": path.read_bytes() for path in folder.iterdir()}
 
 
-def apart(source, folder, kind):
+def apart(source, folder, options=""):
     """With the sound in a rendition of its own, which is cut at other times."""
-    video = package(source, folder, f"-an -hls_segment_type {kind}")
+    video = package(source, folder, f"{options} -an")
     (folder / "a").mkdir()
-    sound = package(source, folder / "a", f"-vn -hls_segment_type {kind}")
+    sound = package(source, folder / "a", "-vn")
     master = MASTER.replace("1080.m3u8", "l0.m3u8").replace("en.m3u8", "a/l0.m3u8")
     return video | {f"/a{name}": data for name, data in sound.items()} | {"/m": master}
 
@@ -221,11 +224,11 @@ async def test_fmp4_keeps_its_time_stamps(source, tmp_path):
 
 
 async def test_separate_sound_is_joined_and_keeps_its_time_stamps(source, tmp_path):
-    assert_same_stamps(await received(apart(source, tmp_path, "mpegts")), stamps(source, OFFSET_S))
+    assert_same_stamps(await received(apart(source, tmp_path)), stamps(source, OFFSET_S))
 
 
 async def test_bare_sound_takes_its_time_from_its_tag(source, tmp_path):
-    pages = apart(source, tmp_path, "mpegts")
+    pages = apart(source, tmp_path)
     for name in [name for name in pages if name.startswith("/a/") and name.endswith(".ts")]:
         with av.open(io.BytesIO(pages[name])) as container:
             packets = [packet for packet in container.demux() if packet.size]
@@ -236,7 +239,7 @@ async def test_bare_sound_takes_its_time_from_its_tag(source, tmp_path):
 
 
 async def test_separate_sound_follows_the_video_over_a_discontinuity(source, tmp_path):
-    pages = apart(source, tmp_path, "mpegts")
+    pages = apart(source, tmp_path)
     for name in ("/l0.m3u8", "/a/l0.m3u8"):
         lines = [line for line in pages[name].decode().splitlines() if line.endswith(".ts")]
         pages[name] = media_list([*lines, "#EXT-X-DISCONTINUITY", *lines], ended=True)
@@ -246,3 +249,22 @@ async def test_separate_sound_follows_the_video_over_a_discontinuity(source, tmp
     at = heard.told.index("break")
     for part in (heard.told[:at], heard.told[at + 1 :]):
         assert_same_stamps(stamps(io.BytesIO(b"".join(part))), stamps(source, OFFSET_S))
+
+
+async def test_our_metadata_stays_with_video_whose_sound_is_apart(source, tmp_path):
+    annotate_file(source, tmp_path / "annotated.ts")
+    (folder := tmp_path / "hls").mkdir()
+    pages = apart(tmp_path / "annotated.ts", folder, "-map 0")
+    with Provider(pages) as web:
+        data, _ = await outcome(from_the_start(web.url("/m")))
+    (programme,) = inspect_pipe(io.BytesIO(data), "")["programmes"]
+    assert [one["codec"] for one in programme["streams"]] == ["h264", "klv", "aac"]
+    assert programme["metadata"]["sframes"] == pytest.approx(20, abs=1)
+
+
+def test_the_head_end_annotates_hls(source, tmp_path):
+    with Provider(package(source, tmp_path, "")) as web:
+        route = Route.parse(web.url("/m"), f"{tmp_path}/out.ts", False)
+        relay(route, lambda _: (tmp_path / "out.ts").stat().st_size == 0)
+    with (tmp_path / "out.ts").open("rb") as file:
+        assert inspect_pipe(file, "")["programmes"][0]["state"] == "annotated"
