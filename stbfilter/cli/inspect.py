@@ -28,9 +28,12 @@ def command(source: str, seconds: int, as_json: bool) -> None:
 
     SOURCE is a transport stream, a video file, - for standard input, or any channel's address.
     """
-    from stbfilter.net.address import redact
+    from stbfilter.net.address import shown_url
 
-    report = {"source": redact(source), **_inspect(source, seconds)}
+    report = {
+        "source": shown_url(source) if "://" in source else source,
+        **_inspect(source, seconds),
+    }
     lines = [json.dumps(report)] if as_json else map(printable, _lines(report))
     click.echo("\n".join(lines))
 

@@ -27,7 +27,7 @@ from stbfilter.net.address import (
     HttpAddress,
     UdpAddress,
     parse_address,
-    redact,
+    shown_url,
 )
 from stbfilter.net.headers import check_headers
 from stbfilter.net.languages import language_codes
@@ -148,7 +148,7 @@ class ChannelConfig(InputConfig):
     @property
     def shown_address(self) -> str:
         """Without any part that may be a secret."""
-        return str(self.address) if self.command else redact(self.url)
+        return str(self.address) if self.command else shown_url(self.url)
 
 
 class PlaylistConfig(Model):

@@ -79,7 +79,7 @@ def named_apart(channels: Iterable[ChannelConfig]) -> tuple[ChannelConfig, ...]:
 
 
 def _channel(playlist: PlaylistConfig, entry: Entry) -> ListedChannel:
-    url, headers = entry.url, {}
+    url, headers = entry.url, dict[str, str]()
     if (playlist.url or playlist.headers) and isinstance(
         address := parse_address(url), HttpAddress
     ):

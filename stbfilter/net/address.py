@@ -63,7 +63,7 @@ class HttpAddress:
         return replace(self, headers=tuple(merge_headers(dict(self.headers), headers).items()))
 
     def __str__(self) -> str:
-        return redact(self.url)
+        return shown_url(self.url)
 
     __repr__ = __str__
 
@@ -100,7 +100,7 @@ class RelayAddress:
         return min(latency // 1000 if latency > _MAX_LATENCY_MS else latency, _MAX_LATENCY_MS)
 
     def __str__(self) -> str:
-        return redact(self.url)
+        return shown_url(self.url)
 
     __repr__ = __str__
 
@@ -134,6 +134,11 @@ def parse_address(text: str) -> Address:
         return SCHEMES[scheme](scheme, rest)
     problem = f"{scheme}:// is not supported" if _URL.match(text) else "not a stream address"
     raise UsageError(f"{problem}; use one of {', '.join(SCHEMES)}, as in {EXAMPLE}")
+
+
+def shown_url(url: str) -> str:
+    """One address, which may hold spaces, with … for every part that may be a secret."""
+    return redact(url.strip().replace(" ", "%20"))
 
 
 def redact(text: str) -> str:

@@ -1,5 +1,6 @@
 """RTSP and RTMP, through FFmpeg. This runs only in a relay process."""
 
+import errno
 import io
 import ssl
 from collections.abc import Iterator
@@ -46,6 +47,11 @@ def receive_rtsp_or_rtmp(address: RelayAddress) -> Iterator[bytes]:
     except av.FFmpegError as error:
         known = (text for kind, text in _FAILURES.items() if isinstance(error, kind))
         other = f"the stream cannot be read ({error.strerror}); check the address and the server"
+        if error.errno == errno.EIO:  # FFmpeg says no more than this of all three.
+            other = (
+                "the server hung up, its certificate is not trusted, or its host was not found; "
+                "check the address, and that the stream is on air"
+            )
         raise StbfilterError(next(known, other)) from None
 
 

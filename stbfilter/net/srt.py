@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from itertools import repeat, takewhile
+from typing import Any
 
 from stbfilter.errors import StbfilterError
 from stbfilter.net.address import RelayAddress
@@ -89,7 +90,7 @@ def _sockaddr(host: str, port: int) -> bytes:
 
 
 def _read(srt: ctypes.CDLL, handle: int) -> Iterator[bytes]:
-    slots = [ctypes.create_string_buffer(_SLOT_BYTES) for _ in range(_SLOTS)]
+    slots: list[Any] = [ctypes.create_string_buffer(_SLOT_BYTES) for _ in range(_SLOTS)]
     receive, heard_s = partial(srt.srt_recvmsg, handle), time.monotonic()
     while True:
         # Built-in iterators, so that no Python runs for a single datagram.

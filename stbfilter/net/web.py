@@ -53,7 +53,7 @@ class WebClient:
         self._digest: tuple[aiohttp.DigestAuthMiddleware, ...] = ()
         if given := credentials(home):
             with contextlib.suppress(ValueError):  # Such a user can still be sent as Basic.
-                self._digest = (aiohttp.DigestAuthMiddleware(*(part.decode() for part in given)),)
+                self._digest = (aiohttp.DigestAuthMiddleware(given[0].decode(), given[1].decode()),)
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stbfilter.config.channels import ChannelConfig
 from stbfilter.errors import UsageError
 from stbfilter.net.address import parse_address, redact
 
@@ -89,3 +90,25 @@ def test_any_text_is_read_or_refused(scheme, rest):
         assert str(parse_address(scheme + rest)).startswith(scheme)
     except UsageError as error:
         assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "http://box/1.ts|User-Agent=Box 1&Cookie=secret",
+        "https://box/a b/secret/1.m3u8",
+        "rtmp://box/live/secret",
+        "rtsp://box/user=admin&password=secret.sdp",
+        "srt://box:9000?streamid=#!::u=secret&passphrase=secret-secret",
+    ],
+)
+def test_no_scheme_shows_a_secret(url):
+    channel = ChannelConfig(name="a", url=url)
+    assert "secret" not in f"{channel!r} {channel.address!r} {channel.shown_address}"
+    assert "…" in channel.shown_address
+
+
+def test_srt_options_are_read_as_ffmpeg_and_srt_live_transmit_write_them():
+    address = parse_address("srt://box:9000?streamid=#!::r=a+b,m=request&latency=200000")
+    assert (address.options["streamid"], address.latency_ms) == ("#!::r=a+b,m=request", 200)
+    assert (address.listens, parse_address("srt://:9000?latency=200").listens) == (False, True)

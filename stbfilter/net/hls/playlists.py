@@ -63,7 +63,7 @@ def choose_renditions(url: str, data: bytes, wanted: HttpAddress) -> tuple[str, 
         variant = _choose_variant(master["playlists"], wanted.rendition)
         group = variant["stream_info"].get("audio")
         sounds = [m for m in master["media"] if m["type"] == "AUDIO" and m["group_id"] == group]
-        sound = max(sounds, key=lambda one: _rank_sound(one, wanted.languages), default={})
+        sound = max(sounds, key=lambda one: _rank_sound(one, wanted.languages), default=_Fields())
         is_separate = sound.get("uri", variant["uri"]) != variant["uri"]
         if is_separate and _is_only_sound(variant["stream_info"]):
             return resolve(url, sound["uri"]), None

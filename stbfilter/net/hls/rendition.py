@@ -61,6 +61,8 @@ class RenditionReader:
             self.advance(taken=False)
             return None
         self._failures += 1
+        if segment.discontinuous:  # A server that has started again uses its names again.
+            self._key = None
         source = segment.init and (segment.init.uri, segment.init.part)
         if source != self._init_source or segment.discontinuous:
             self.init = await self._get(segment.init) if segment.init else b""
