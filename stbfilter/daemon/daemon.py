@@ -15,7 +15,7 @@ from stbfilter.config.lineup import unknown_channels
 from stbfilter.config.receiver import Config
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.health import lost_channels_alarm
-from stbfilter.daemon.library import Library
+from stbfilter.daemon.library import FilterLibrary
 from stbfilter.daemon.lineup import Lineup
 from stbfilter.daemon.playlists import PlaylistKeeper
 from stbfilter.daemon.pool import Pool
@@ -146,7 +146,7 @@ class Daemon:
             workers = self._workers = Pool()
             self._budget = Budget(_analysis_cores(config))
             stack.callback(workers.close)
-            self._library = Library(config.cache_dir, workers, self._on_filters)
+            self._library = FilterLibrary(config.cache_dir, workers, self._on_filters)
             services = Services(
                 self._store, self._notifier, self._library, workers, self._budget, self.announce
             )

@@ -15,7 +15,7 @@ from stbfilter.status import Medium
 from stbfilter.storage.database import distinct
 from stbfilter.storage.eras import EARLIEST
 from stbfilter.storage.gaps import Gap, uncovered
-from stbfilter.storage.watch_log import SILENCE_S, Run, Span, WatchLog  # noqa: F401
+from stbfilter.storage.watch_log import SILENCE_S
 
 NOT_RUNNING = "receiver not running"
 NOT_SET_UP = "channel not set up"
