@@ -8,6 +8,8 @@ from collections import deque
 from dataclasses import dataclass
 from math import inf
 
+from stbfilter.ts.clock import Timeline
+
 MAX_BURST_S = 20.0
 """The longest pause of a connection that is taken for its way of delivering."""
 _JITTER_S = 1.0  # pictures arrive unevenly by up to the length of the decoder's buffer
@@ -42,7 +44,7 @@ class Arrivals:
         self._anchors: deque[_Anchor] = deque(maxlen=_ANCHORS)
         self._stated: deque[tuple[float, float]] = deque(maxlen=_ANCHORS)
         self._reached_s = self._ahead_s = 0.0
-        self._steady_offset_s = inf
+        self._steady_offset_s, self._jumps = inf, 0
         self._unsettled_s = self._moved_s = -inf
 
     def begin(self, arrival_s: float) -> float:
@@ -56,18 +58,17 @@ class Arrivals:
         self.burst_s = max(self.burst_s - pause_s / _BURST_MEMORY, 0.0)
         return absent_s
 
-    def skip(self, time_s: float, length_s: float) -> None:
-        """The timeline has a hole here."""
-        self._ahead_s -= length_s
-        if self._anchors and not self.is_settling(self.arrival_s):
-            least_s = self._least_offset_s()
-            for anchor in self._anchors:
-                anchor.least_s = max(anchor.least_s, min(least_s, anchor.offset_s))
-            self._anchors.append(_Anchor(time_s, self._anchors[-1].offset_s))
-
-    def reach(self, time_s: float) -> None:
+    def reach(self, timeline: Timeline) -> None:
+        """A burst may end short of the present, but across a jump lateness is lost time."""
+        time_s, jumps = timeline.steady_s, timeline.jumps
+        if not timeline.started or (time_s == self._reached_s and self._anchors):
+            return
+        while timeline.holes:
+            self._skip(*timeline.holes.popleft())
         anchors, offset_s = self._anchors, self.arrival_s - time_s
-        if not anchors or offset_s > anchors[-1].offset_s + _JITTER_S:
+        usual_s = _JITTER_S + (self.burst_s if jumps == self._jumps else 0.0)
+        self._jumps = jumps
+        if not anchors or offset_s > anchors[-1].offset_s + usual_s:
             anchors.append(_Anchor(self._reached_s, offset_s))
         elif offset_s < anchors[-1].offset_s:
             self._lower(offset_s)
@@ -103,6 +104,15 @@ class Arrivals:
             if anchor.time_s < time_s:
                 break
         return time_s + offset_s + wall_offset_s
+
+    def _skip(self, time_s: float, length_s: float) -> None:
+        """The timeline has a hole here."""
+        self._ahead_s -= length_s
+        if self._anchors and not self.is_settling(self.arrival_s):
+            least_s = self._least_offset_s()
+            for anchor in self._anchors:
+                anchor.least_s = max(anchor.least_s, min(least_s, anchor.offset_s))
+            self._anchors.append(_Anchor(time_s, self._anchors[-1].offset_s))
 
     def _least_offset_s(self) -> float:
         least_s = inf

@@ -99,7 +99,7 @@ class Multiplex:
         if len(packets := self._framer.feed(b"", final=True)):
             self._guard_packets(packets, now_s)
         self._reception.is_connected = False
-        for delivered in self._guard.interrupt() if self._guard else ():
+        for delivered in self._guard.interrupt(self._reception.pause_s) if self._guard else ():
             self._feed_packets(*delivered)
 
     def end_input(self, now_s: float = 0.0) -> None:

@@ -22,8 +22,6 @@ from stbfilter.ts.psi import VIDEO_CODECS, Pmt, SoundTrack
 
 _MAX_WAITING_ITEMS = 25  # five seconds of metadata that no picture is near
 _METADATA_PID_HOLD_S = 3
-_HOLE_S = 1.0  # between two pictures
-_PICTURE_S = 0.5  # the longest that an ordinary one is shown
 _MAX_STATED = 256
 
 
@@ -74,12 +72,9 @@ class Programme:
         self.pictures: list[CodedPicture] = []
         """Those in the ring, in decoding order."""
         self.picture_arrival_s = -inf
-        self.played_s = 0.0
-        """How much has come: the timeline, less its holes."""
         self.played_at_item_s = 0.0
-        """`played_s` when metadata last came."""
+        """The timeline's `played_s` when metadata last came."""
         self._languages, self._arrivals = languages, arrivals
-        self._steady_s = 0.0  # the timeline a picture ago, which no damaged stamp can move
         self._lead_changes = 0
         self._stated: deque[tuple[int, float]] = deque(maxlen=_MAX_STATED)
         self.counts = dict.fromkeys(
@@ -154,14 +149,16 @@ class Programme:
             if waiting and waiting[0].position < position:
                 self._place_items(position)
             time_s = self._advance(pts, dts, arrival_s, flagged, clock_run)
-            self._add(position, time_s, pts, random_access or is_radio, tracks)
+            is_entry, part = random_access or is_radio, self._lead_changes + self.timeline.breaks
+            self.pictures.append(CodedPicture(position, time_s, pts, is_entry, tracks, part))
             self._picture_position, self._is_blind = position, False
         if marks:
             self.picture_arrival_s = marks[-1][3]
             self.counts["pictures"] += len(marks)
         if waiting:
             self._place_items(self.ring.end)
-        self._note_arrival()
+        if self._arrivals:
+            self._anchor(self._arrivals)
 
     def end(self) -> None:
         """The stream is over, so its last picture is whole."""
@@ -218,28 +215,19 @@ class Programme:
     def _advance(
         self, pts: int, dts: int, arrival_s: float, flagged: bool = False, clock_run: int = 0
     ) -> float:
-        timeline, arrivals, absent_s = self.timeline, self._arrivals, 0.0
-        if arrivals and arrival_s != arrivals.arrival_s:
-            self._note_arrival()
+        arrivals, absent_s = self._arrivals, 0.0
+        if arrivals is None:
+            return self.timeline.advance(pts, dts, flagged, clock_run)
+        if arrival_s != arrivals.arrival_s:
+            arrivals.reach(self.timeline)
             absent_s = arrivals.begin(arrival_s)
-        before_s, due_s = timeline.latest_s, arrivals.due_s if arrivals else -inf
-        time_s = timeline.advance(pts, dts, flagged, clock_run, due_s, absent_s)
-        step_s = min(before_s, timeline.latest_s) - self._steady_s
-        if step_s > _HOLE_S and arrivals:
-            arrivals.skip(self._steady_s, step_s)
-        self._steady_s += step_s
-        self.played_s += min(step_s, _HOLE_S)
-        return time_s
+        return self.timeline.advance(pts, dts, flagged, clock_run, arrivals.due_s, absent_s)
 
-    def _note_arrival(self) -> None:
-        if self._arrivals and self.timeline.started:
-            self._arrivals.reach(min(self.timeline.latest_s, self._steady_s + _PICTURE_S))
-
-    def _add(self, position: int, time_s: float, pts: int, is_entry: bool, tracks: Tracks) -> None:
-        part = self._lead_changes + self.timeline.breaks
-        self.pictures.append(CodedPicture(position, time_s, pts, is_entry, tracks, part))
-        while self._stated and self._stated[0][0] <= position and self._arrivals:
-            self._arrivals.state(time_s, self._stated.popleft()[1])
+    def _anchor(self, arrivals: Arrivals) -> None:
+        arrivals.reach(self.timeline)
+        stated = self._stated
+        while stated and (index := self.index_at(stated[0][0])) < len(self.pictures):
+            arrivals.state(self.pictures[index].time_s, stated.popleft()[1])
 
     def _read_items(self, packets: np.ndarray, positions: list[int]) -> None:
         for reader in self._readers:
@@ -258,7 +246,7 @@ class Programme:
         """Of two annotations, keep to one for as long as it lasts."""
         if pid != self._metadata_pid:
             is_listed = any(reader.pid == self._metadata_pid for reader in self._readers)
-            silent_s = self.played_s - self.played_at_item_s
+            silent_s = self.timeline.played_s - self.played_at_item_s
             if is_listed and (self._waiting or silent_s < _METADATA_PID_HOLD_S):
                 return False
             self._metadata_pid = pid
@@ -280,7 +268,7 @@ class Programme:
                 continue
             self._items.append(item.data)
             self._times_s.append(time_s)
-            self.played_at_item_s = self.played_s
+            self.played_at_item_s = self.timeline.played_s
 
     def _time_without_pictures(self, item: _Item) -> float | None:
         """Where the video is scrambled or absent, the metadata's own stamps drive the timeline."""
@@ -289,7 +277,10 @@ class Programme:
         self._is_blind = True
         time_s = self._advance(item.pts, item.pts, self._arrival_s)
         if not self.pictures or item.position > self.pictures[-1].position:
-            self._add(item.position, time_s, item.pts, True, self.tracks)
+            part = self._lead_changes + self.timeline.breaks
+            self.pictures.append(
+                CodedPicture(item.position, time_s, item.pts, True, self.tracks, part)
+            )
         return time_s
 
 

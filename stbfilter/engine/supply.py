@@ -118,7 +118,7 @@ class FrameSupply:
         return programme.timeline.started and (
             self._has_metadata()  # beyond a gap
             or not programme.may_have_metadata
-            or programme.played_s - self._played_at_metadata_s > METADATA_WAIT_S
+            or programme.timeline.played_s - self._played_at_metadata_s > METADATA_WAIT_S
             or (self._reception.is_over and has_had_none)
         )
 

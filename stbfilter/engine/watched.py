@@ -10,9 +10,11 @@ from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT
 
 GAP_S = 1.0
 """A longer time between S-frames was not watched."""
-_SLOW_GAP = 2.5  # times the two steps before it, where pictures come seldom
-_SLOWEST_S = 6.0
+_SLOW_PACE, _SLOWEST_S = 1.5, 7.5  # times the step before, and at most
+_SOUND = PRESENT["sound"]
 _SLIP_S = 2.0  # of UTC against the timeline, where the source stood still
+
+Lack = Literal["picture", "sound"] | None
 
 
 class Watched(NamedTuple):
@@ -21,7 +23,7 @@ class Watched(NamedTuple):
     start_s: float
     end_s: float
     """The next stretch starts at exactly this time if nothing lies between them."""
-    lacks: Literal["picture", "sound"] | None
+    lacks: Lack
 
 
 class WatchedTime:
@@ -30,31 +32,42 @@ class WatchedTime:
     def __init__(self, utc: Callable[[float], float]) -> None:
         self._utc = utc
         self._end_s = self._picture_s = self._sound_s = -inf
-        self._steps_s = 0.0, 0.0
+        self._lacks: Lack = None
+        self._long_step = inf, inf  # the end and the length of the last
 
     def feed(self, frames: np.ndarray) -> list[Watched]:
-        stretches: list[Watched] = []
-        times_s = frames["time_s"].tolist()
-        may_slip = bool(times_s) and self._has_slipped(max(self._end_s, 0.0), times_s[-1])
+        times_s, stretches = frames["time_s"].tolist(), []
+        if not times_s:
+            return []
+        may_slip = self._has_slipped(max(self._end_s, 0.0), times_s[-1])
+        start_s = end_s = self._end_s
         for time_s, present in zip(times_s, frames["present"].tolist(), strict=True):
-            self._picture_s = time_s if present & ALL_PRESENT else self._picture_s
-            self._sound_s = time_s if present & PRESENT["sound"] else self._sound_s
-            lacks: Literal["picture", "sound"] | None = None
-            if time_s - min(self._picture_s, self._sound_s) > GAP_S:
-                lacks = "picture" if self._picture_s < self._sound_s else "sound"
-            step_s, before_s = time_s - self._end_s, self._end_s
-            longest_s = min(max(GAP_S, _SLOW_GAP * min(self._steps_s)), _SLOWEST_S)
-            if step_s > longest_s or (may_slip and self._has_slipped(before_s, time_s)):
-                stretches.append(Watched(time_s, time_s, lacks))
-            else:
-                goes_on = stretches and stretches[-1].lacks == lacks
-                start_s = stretches.pop().start_s if goes_on else before_s
-                stretches.append(Watched(start_s, time_s, lacks))
-            self._end_s, self._steps_s = (
-                time_s,
-                (self._steps_s[1], step_s if before_s > -inf else 0),
-            )
-        return stretches
+            lacks = self._lacks_at(time_s, present)
+            is_apart = time_s - end_s > GAP_S and self._is_gap(end_s, time_s)
+            is_apart = is_apart or (may_slip and self._has_slipped(end_s, time_s))
+            if is_apart or lacks != self._lacks:
+                if end_s > self._end_s:
+                    stretches.append(Watched(start_s, end_s, self._lacks))
+                start_s, self._lacks = time_s if is_apart else end_s, lacks
+            end_s = time_s
+        self._end_s = end_s
+        return [*stretches, Watched(start_s, end_s, self._lacks)]
+
+    def _lacks_at(self, time_s: float, present: int) -> Lack:
+        if present & ALL_PRESENT:
+            self._picture_s = time_s
+        if present & _SOUND:
+            self._sound_s = time_s
+        if time_s - self._picture_s > GAP_S:
+            return "picture"
+        return "sound" if time_s - self._sound_s > GAP_S else None
+
+    def _is_gap(self, start_s: float, end_s: float) -> bool:
+        """Long steps that follow each other are the pace of a slide show."""
+        before_s, length_s = self._long_step
+        self._long_step = end_s, end_s - start_s
+        is_usual = before_s == start_s and end_s - start_s <= _SLOW_PACE * length_s <= _SLOWEST_S
+        return not is_usual
 
     def _has_slipped(self, start_s: float, end_s: float) -> bool:
         return self._utc(end_s) - self._utc(start_s) > end_s - start_s + _SLIP_S

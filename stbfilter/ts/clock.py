@@ -1,5 +1,6 @@
 """The PCR and PTS clocks, and a timeline that runs on when they wrap or jump."""
 
+from collections import deque
 from math import inf
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ _MAX_STEP = 10 * PTS_HZ
 """A longer step forward is a jump. A shorter one is taken for lost or absent pictures."""
 _MAX_BACK_STEP = PTS_HZ // 2  # pictures out of order, in a stream without DTS
 _MAX_LAG_S, _MAX_LEAD_S = 30, 1
+_HOLE_S = 1.0  # between two pictures
+_REMEMBERED_HOLES = 64
 _CLOCK_SLACK_S = 2  # by which stamps may outrun the wall clock over an outage
 
 
@@ -75,7 +78,10 @@ class Timeline:
         """Steps that a reader of the stamps alone, such as a player, would time differently."""
         self.latest_s = 0.0
         """The greatest time given to a picture."""
+        self.holes: deque[tuple[float, float]] = deque(maxlen=_REMEMBERED_HOLES)
+        """The start and length of the latest, for the caller to take."""
         self.started = False
+        self._lost_s = 0.0
         self._dts = 0
         self._ticks = 0  # where self._dts lies on the timeline
         self._period = PTS_HZ // 25
@@ -87,6 +93,16 @@ class Timeline:
     def end_s(self) -> float:
         """When the latest picture gives way to the next."""
         return self.latest_s + self._period / PTS_HZ
+
+    @property
+    def steady_s(self) -> float:
+        """`latest_s`, but for a leap that the next picture has yet to confirm."""
+        return self._before_leap.latest_s if self._before_leap else self.latest_s
+
+    @property
+    def played_s(self) -> float:
+        """How much has come: the timeline, less its holes."""
+        return self.steady_s - self._lost_s
 
     def advance(
         self,
@@ -104,7 +120,7 @@ class Timeline:
         would be by the wall clock, and `absent_s`, the length of an outage that has just ended.
         """
         if self._before_leap:
-            self._undo_leap(dts)
+            self._judge_leap(self._before_leap, dts)
         step, delay = pts_step(self._dts, dts), pts_step(dts, pts)
         if abs(delay) > _MAX_STEP:
             delay = 0
@@ -157,9 +173,12 @@ class Timeline:
         self._placed_s = time_s
         return time_s
 
-    def _undo_leap(self, dts: int) -> None:
+    def _judge_leap(self, before: _Point, dts: int) -> None:
         """If the stamps go on from before the last one, that one was damaged."""
-        before, self._before_leap = self._before_leap, None
-        if before and 0 < pts_step(before.dts, dts) <= _MAX_BACK_STEP:
+        self._before_leap = None
+        if 0 < pts_step(before.dts, dts) <= _MAX_BACK_STEP:
             self._dts, self._ticks, self.latest_s, self.jumps, self.breaks = before
             self._before_jump = None
+        elif (length_s := self.latest_s - before.latest_s) > _HOLE_S:
+            self.holes.append((before.latest_s, length_s))
+            self._lost_s += length_s - _HOLE_S

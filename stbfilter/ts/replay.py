@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stbfilter.ts.clock import PTS_HZ, PTS_WRAP, pts_step
+from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
 from stbfilter.ts.packet import PID_COUNT
 from stbfilter.ts.pes import stamped_units
 
@@ -18,7 +18,7 @@ _LONGEST_REPLAY = 300 * PTS_HZ
 _JUDGING_S = 3.0
 _MAX_HELD_PACKETS = 1 << 17
 _KNOWN_SHARE = 0.9  # silence and a held picture are the same in any stream
-_FAST_PACE, _FAST_LEAD_S = 1.25, 1.0
+_FAST_PACE, _FAST_LEAD_S = 1.25, 3.0  # any stream may open with that much at once
 
 
 class Delivered(NamedTuple):
@@ -50,6 +50,8 @@ class ReplayGuard:
         self._last_digest = self._last_pts = 0
         self._tail = 0  # packets from the last unit's first to the break
         self._left: int | None = None  # of those, still to skip
+        self._known_s = 0.0  # when a skipped unit was last known
+        self._lead_s = _FAST_LEAD_S
         self._held: list[Delivered] = []
         self._held_units: list[np.ndarray] = []
         self._held_packets = 0
@@ -58,8 +60,9 @@ class ReplayGuard:
     def is_holding(self) -> bool:
         return bool(self._held)
 
-    def interrupt(self) -> list[Delivered]:
-        """The connection has ended. Gives what was held of it."""
+    def interrupt(self, burst_s: float) -> list[Delivered]:
+        """The connection has ended; the next may open with a burst. Gives what was held."""
+        self._lead_s = _FAST_LEAD_S + burst_s
         released = self._release(is_replay=False)
         self._phase, self._left = _Phase.JUDGING if self._units else _Phase.PASSING, None
         return released
@@ -84,26 +87,25 @@ class ReplayGuard:
         units = np.concatenate(self._held_units)
         known = np.isin(units["digest"], self._digests).sum()
         if not known:  # A replay may start before all that was seen.
-            return None if self._is_past(units)[-1] else False
+            is_past = (self._last_pts - units["pts"].item(-1)) % PTS_WRAP <= _LONGEST_REPLAY
+            return None if is_past else False
         if known < _KNOWN_SHARE * np.isin(_stamps_of(units), self._stamps).sum():
             return None
-        stamps = units["pts"][units["pid"] == units["pid"][-1]]
-        played_s = pts_step(stamps.item(0), stamps.item(-1)) / PTS_HZ
+        steps = np.diff(units["pts"][units["pid"] == units["pid"][-1]])
+        played_s = steps[abs(steps) <= PTS_HZ].sum() / PTS_HZ  # without wraps, holes and jumps
         waited_s = self._held[-1].arrival_s - self._held[0].arrival_s
-        is_fast = played_s > _FAST_PACE * waited_s + _FAST_LEAD_S
+        is_fast = played_s > _FAST_PACE * waited_s + self._lead_s
         return True if is_fast or self._last_digest in units["digest"] else None
-
-    def _is_past(self, units: np.ndarray) -> np.ndarray:
-        return (self._last_pts - units["pts"]) % PTS_WRAP <= _LONGEST_REPLAY
 
     def _release(self, is_replay: bool) -> list[Delivered]:
         held, self._held, self._held_units, self._held_packets = self._held, [], [], 0
         self._phase = _Phase.SKIPPING if is_replay else _Phase.PASSING
+        self._known_s = held[-1].arrival_s if held else self._known_s
         return [new for delivered in held for new in self._pass(delivered)]
 
     def _pass(self, delivered: Delivered) -> list[Delivered]:
         packets = delivered.packets
-        if self._phase is _Phase.SKIPPING and (skipped := self._skip(packets)):
+        if self._phase is _Phase.SKIPPING and (skipped := self._skip(delivered)):
             self.counts["replayed_packets"] += skipped
             delivered = Delivered(packets := packets[skipped:], delivered.arrival_s)
         self._tail += len(packets)
@@ -116,16 +118,20 @@ class ReplayGuard:
             self._tail = len(packets) - row
         return [delivered] if len(packets) else []
 
-    def _skip(self, packets: np.ndarray) -> int:
+    def _skip(self, delivered: Delivered) -> int:
         """How many of these came before. The stream resumes at the very packet where it broke."""
+        packets, arrival_s, _ = delivered
         units = stamped_units(packets)
         is_new = ~np.isin(units["digest"], self._digests)
+        self._known_s = self._known_s if is_new.all() else max(self._known_s, arrival_s)
         ends = units["row"][units["digest"] == self._last_digest]
         if self._left is None and len(ends):
             self._left = ends.item(0) + self._tail
             is_new &= units["row"] > ends.item(0)
-        elif self._left is None:
-            is_new &= ~self._is_past(units)
+        elif self._left is None and arrival_s - self._known_s <= _JUDGING_S:
+            # The replay may hold what an earlier outage took, which is unknown but too late.
+            is_later = (units["pts"] - self._last_pts) % PTS_WRAP <= _LONGEST_REPLAY
+            is_new &= is_later | np.isin(_stamps_of(units), self._stamps)
         end = min([len(packets), *units["row"][is_new][:1].tolist()])
         if self._left is not None:
             end = min(end, self._left)

@@ -61,6 +61,14 @@ def test_bursts_give_one_whole_airing_and_are_all_watched(annotated, every_s):
     assert receiver.states <= {State.STARTING, State.ANNOTATED if annotated else State.PLAIN}
 
 
+def test_a_burst_that_ends_short_of_the_present_leaves_no_gap():
+    receiver, broadcast = connected(), Broadcast()
+    for seconds in (10, 10, 6, 14, 10, 5):
+        rush(receiver, broadcast.pictures((0, seconds)))
+        receiver.wait(9)
+    assert len(receiver.watched) == 1
+
+
 @both_kinds
 def test_a_backlog_keeps_its_true_lengths_and_times(annotated):
     receiver = connected(1)
@@ -95,6 +103,16 @@ def test_a_playout_that_starts_again_is_no_replay(annotated, scene):
     receiver.multiplex.interrupt(receiver.now_s)
     receiver.play(Broadcast(annotated=annotated).pictures((scene, 2), (1, 4), (scene, 14)))
     assert times(receiver) == pytest.approx([2, 6, 22, 26], abs=0.3)
+
+
+def test_an_encoder_that_opens_with_the_same_slate_loses_nothing_after_it():
+    receiver = connected(1)
+    receiver.play(Broadcast().pictures((0, 6), (2, 34)))
+    receiver.multiplex.interrupt(receiver.now_s)
+    pictures = Broadcast().pictures((0, 6), (3, 2), (1, 4), (3, 6))
+    rush(receiver, pictures[: 6 * FPS], seconds=0.2)
+    receiver.play(pictures[6 * FPS :])
+    assert times(receiver) == pytest.approx([42.2, 46.2], abs=0.3)
 
 
 @both_kinds
@@ -229,6 +247,8 @@ class Trial:
         count = self.random.randrange(2 * FPS, 30 * FPS)
         self.receiver.multiplex.interrupt(self.receiver.now_s)
         self._next(count, arrives=False)
+        if self.random.random() < 0.3:
+            self._splice()
         self.receiver.wait(count / FPS)
 
     def _twice(self):
