@@ -265,6 +265,6 @@ async def test_our_metadata_stays_with_video_whose_sound_is_apart(source, tmp_pa
 def test_the_head_end_annotates_hls(source, tmp_path):
     with Provider(package(source, tmp_path, "")) as web:
         route = Route.parse(web.url("/m"), f"{tmp_path}/out.ts", False)
-        relay(route, lambda tally: tally.sframes < 10)
+        relay(route, lambda counts: counts.s_frames < 10)
     with (tmp_path / "out.ts").open("rb") as file:
         assert inspect_pipe(file, "")["programmes"][0]["state"] == "annotated"
