@@ -23,7 +23,8 @@ def watch(title: str, filters: list[ClipFilter]) -> None:
         times_s = np.arange(0, len(frames), step) / CLIP_FRAMES_PER_S
         events = ClipEvents(clips, "", itertools.count(), exhaustive=False)
         airings = events.align(frames[::step, 0], flat[::step], times_s) + events.flush()
-        alarms += [(video, each) for each in airings if each.final and each.filter in others]
+        ended = (each for each in airings if each.final and each.confirmed)
+        alarms += [(video, each) for each in ended if each.filter in others]
         clip_hours += len(others) * len(frames) / CLIP_FRAMES_PER_S / 3600
     print(f"{len(filters)} {title}: {len(alarms)} false alarms in {clip_hours:.0f} clip-hours")
     for video, alarm in alarms:

@@ -229,7 +229,13 @@ def _status(config: FilterConfig, origin: Origin, entry: _Loaded) -> FilterStatu
     clip = entry.example
     if not isinstance(clip, ClipExample):
         return FilterStatus(config, origin, entry.error)
-    return FilterStatus(config, origin, None, clip.duration_s, kept_part(clip), len(clip.words) > 0)
+    return FilterStatus(
+        config,
+        origin,
+        duration_s=clip.duration_s,
+        kept_s=kept_part(clip),
+        has_sound=len(clip.words) > 0,
+    )
 
 
 def _stamp(path: Path) -> _FileStamp:

@@ -80,9 +80,10 @@ def search(query: ClipExample, index: Index, sensitivity: Sensitivity) -> list[M
 def _traces(clips: Clips, frames: np.ndarray) -> list[list[Airing]]:
     events = ClipEvents(clips, "", itertools.count(), exhaustive=False)
     traces: defaultdict[int, list[Airing]] = defaultdict(list)
-    airings = events.align(frames["layout"], frames["flat"], frames["time_s"])
-    for airing in airings + events.flush():
-        traces[airing.key].append(airing)
+    claims = events.align(frames["layout"], frames["flat"], frames["time_s"])
+    for claim in claims + events.flush():
+        if claim.confirmed:
+            traces[claim.key].append(claim.as_airing())
     return [*traces.values()]
 
 

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from stbfilter.cli.scan import command
+from stbfilter.api import ScannedAiring
+from stbfilter.cli.scan import _table, command
 from stbfilter.errors import UsageError
 from tests.support import footage
 
@@ -98,3 +100,21 @@ def test_recordings_are_shared_and_never_overwritten(scan, tmp_path):
 def test_a_scan_needs_something_to_look_for(scan):
     with pytest.raises(UsageError, match="--image or --clip"):
         scan("videos")
+
+
+def test_a_linked_folder_is_followed_and_a_lost_one_is_named(scan, folder, tmp_path):
+    for link in ("videos", "clips"):
+        (tmp_path / link).mkdir()
+        (tmp_path / link / "linked").symlink_to(folder / link)
+        (tmp_path / link / "lost").symlink_to("nowhere")
+    result = scan(f"{tmp_path}/videos --clip {tmp_path}/clips --json")
+    assert (result.exit_code, [line["filter"] for line in lines(result)]) == (1, ["advert"])
+    assert "clips/lost: No such" in result.stderr and "videos/lost: No such" in result.stderr
+
+
+def test_the_table_says_what_differs_and_what_it_resembles():
+    remarks = {"differs": ("picture", "sound"), "resembles": ("short",), "checked": False}
+    airing = ScannedAiring(1, "long", 0, 1, 1, True, source=Path("a.ts"), **remarks)
+    _, titles, row = (re.split(r"  +", line.strip()) for line in _table(Path("a.ts"), [airing]))
+    assert titles[3:] == ["filter", "differs", "resembles", "checked"]
+    assert row[3:] == ["long", "picture, sound", "short", "no"]
