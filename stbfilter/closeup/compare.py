@@ -4,15 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stbfilter.closeup.placing import Place, boxes, coarse, fit, framings, refined, taken
-from stbfilter.closeup.planes import blurred, correlation, detail, pooled, shrunk, spread
+from stbfilter.closeup.placing import (
+    Place,
+    boxes,
+    clear_part,
+    coarse,
+    fits,
+    framings,
+    refined,
+    taken,
+)
+from stbfilter.closeup.planes import blurred, detail, pooled, shrunk, spread
 
 WIDTH, HEIGHT = 640, 360
 CELL = 8  # pixels a side
-FOUND, WELL_FOUND = 0.6, 0.85  # fits
+FOUND, WELL_FOUND = 0.6, 0.93  # fits
 LEAST_DETAIL = 0.004  # mean square; a fade or a plain slate has less, and could be anywhere
 LETTERING = 45  # grey levels between a stroke and its ground
 _TRIED = 3  # places that are refined
+_SOME = np.s_[::5, ::5]  # the pixels that curves are fitted to
 _MARGIN = 6  # pixels at the edge, which blanking and scaling spoil
 
 
@@ -25,10 +35,14 @@ class Comparison(NamedTuple):
     fit: float
     difference: np.ndarray
     """In grey levels."""
-    lettering: np.ndarray
-    """Whether the example has sharp strokes there that stand still."""
+    strokes: np.ndarray
+    """The contrast of what stands still there in the example."""
     motion: np.ndarray
     """By how many grey levels the example changes there."""
+
+    @property
+    def lettering(self) -> np.ndarray:
+        return self.strokes > LETTERING
 
 
 def has_detail(plane: np.ndarray) -> bool:
@@ -36,23 +50,24 @@ def has_detail(plane: np.ndarray) -> bool:
 
 
 def compare(
-    screen: np.ndarray, frames: list[np.ndarray], hint: Place, may_search: bool
+    screen: np.ndarray, frames: list[np.ndarray], hint: Place, enough: float
 ) -> Comparison | None:
-    """None if no frame is found on the screen. All are uint8, of shape (HEIGHT, WIDTH)."""
+    """None if no frame is found on the screen. All are uint8, of shape (HEIGHT, WIDTH).
+
+    Other places than the `hint` are tried until the fit is `enough`.
+    """
     small, patterns = coarse(screen), [detail(coarse(frame)) for frame in frames]
 
     def settle(place: Place) -> tuple[float, int, Place]:
-        cut, shown = taken(small, place)
-        texture = detail(cut)[shown]
-        at = int(np.argmax([correlation(texture, pattern[shown]) for pattern in patterns]))
+        at = int(np.argmax(fits(small, patterns, place)))
         place = refined(small, patterns[at], place)
-        return fit(small, patterns[at], place), at, place
+        return fits(small, [patterns[at]], place)[0], at, place
 
     best = settle(hint)
     middle = len(frames) // 2
     for places in (framings(screen, frames[middle]), boxes(small, coarse(frames[middle]))):
-        if may_search and best[0] < WELL_FOUND:
-            ranked = sorted(places, key=lambda place: -fit(small, patterns[middle], place))
+        if best[0] < enough:
+            ranked = sorted(places, key=lambda place: -fits(small, [patterns[middle]], place)[0])
             best = max(best, *map(settle, ranked[:_TRIED]))
     likeness, at, place = settle(best[2])
     if likeness < FOUND:
@@ -74,26 +89,27 @@ def _maps(
         [blurred(frame, sigma) for frame in frames[max(at - 1, 0) : at + 2]],
     )
     example = near[min(at, 1)]
-    cut = _retoned(cut, example, shown)
-    cut += _softening(example, example - cut, shown)
+    clear = clear_part(cut.shape, (rows, columns)) & shown
+    cut = _retoned(cut, example, clear)
+    cut += _softening(example, example - cut, clear)
     # A change of frame rate may show any blend of neighbouring frames.
     error = np.maximum(np.maximum(cut - np.max(near, 0), np.min(near, 0) - cut), 0) * shown
     brightest, darkest = np.max(frames, 0), np.min(frames, 0)
     strokes = spread(darkest, 2, np.maximum).astype(np.int16) - spread(brightest, 2, np.minimum)
-    maps = blurred(error, 1.4), strokes > LETTERING, brightest - darkest
-    difference, lettering, motion = (pooled(each, CELL, np.maximum) for each in maps)
-    return difference, lettering, motion
+    maps = blurred(error, 1.4), strokes, brightest - darkest
+    difference, strokes, motion = (pooled(each, CELL, np.maximum) for each in maps)
+    return difference, strokes, motion
 
 
-def _retoned(cut: np.ndarray, example: np.ndarray, shown: np.ndarray) -> np.ndarray:
+def _retoned(cut: np.ndarray, example: np.ndarray, clear: np.ndarray) -> np.ndarray:
     """The screen with the example's levels, by the curve that suits most of it."""
-    ours, theirs = (plane[::3, ::3][shown[::3, ::3]] / 128 - 1 for plane in (cut, example))
-    curve = _robust_fit(np.stack([ours**0, ours, ours**2, ours**3]), theirs - ours, 0.05)
+    ours, theirs = (plane[_SOME][clear[_SOME]] / 128 - 1 for plane in (cut, example))
+    curve = _robust_fit(np.vander(ours, 4, increasing=True).T, theirs - ours, 0.05)
     level = cut / 128 - 1
     return cut + 128 * (curve[0] + level * (curve[1] + level * (curve[2] + level * curve[3])))
 
 
-def _softening(example: np.ndarray, error: np.ndarray, shown: np.ndarray) -> np.ndarray:
+def _softening(example: np.ndarray, error: np.ndarray, clear: np.ndarray) -> np.ndarray:
     """The part of an error that a softer or a sharper picture would have."""
     softer = blurred(example, 1.5)
     terms = np.stack(
@@ -102,8 +118,8 @@ def _softening(example: np.ndarray, error: np.ndarray, shown: np.ndarray) -> np.
             *(np.roll(softer, 2, axis) + np.roll(softer, -2, axis) - 2 * softer for axis in (0, 1)),
         ]
     )
-    some = shown[::3, ::3]
-    shares = _robust_fit(terms[:, ::3, ::3][:, some], error[::3, ::3][some], 6)
+    some = clear[_SOME]
+    shares = _robust_fit(terms[:, *_SOME][:, some], error[_SOME][some], 6)
     return np.tensordot(shares, terms, 1)
 
 
@@ -111,7 +127,7 @@ def _robust_fit(terms: np.ndarray, wanted: np.ndarray, scale: float) -> np.ndarr
     """The weights of (terms, n) that give (n), with little heed to errors far above `scale`."""
     weights, ridge = (
         np.zeros(len(terms), np.float32),
-        np.eye(len(terms), dtype="f4") * 100 * scale**2,
+        np.eye(len(terms), dtype="f4") * 40 * scale**2,
     )
     for heed in (8, 3, 1, 1):
         weighted = terms / (1 + ((wanted - weights @ terms) / (heed * scale)) ** 2)

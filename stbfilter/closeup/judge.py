@@ -5,19 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from stbfilter.closeup.compare import Comparison
+from stbfilter.closeup.placing import CORNER
 from stbfilter.closeup.planes import spread
 
 # In grey levels. Coding leaves up to 8, and another digit makes 40 or more.
 NOISE, CHANGE = 8, 20
 NOISE_FACTOR = 3.0  # times the difference that all but a few cells are within
-CLEAR_FIT = 0.8
+MOTION_SHARE, MOST_MOTION = 0.15, 100  # coding is worst where the picture moves
+ONCE = 1.6  # a change that is seen at one moment only must be this much clearer
+CLEAR_FIT = 0.92
 STILL = 12  # levels by which a cell may change, and count as standing still
 OVERLAY_SHARE = 0.6  # of the moments
 WIDEST_TEXT = 0.4  # of the picture's width; a wider change near an edge is a ticker or a banner
 # Shares of the picture: left, top, right, bottom.
-LOGO_CORNERS = ((0, 0, 0.28, 0.22), (0.72, 0, 1, 0.22))
+LOGO_CORNERS = ((0, 0, *CORNER), (1 - CORNER[0], 0, 1, CORNER[1]))
+SAFE_AREA = (0.03, 0.03, 0.97, 0.97)
 MIDDLE = (0.15, 0.2, 0.85, 0.74)
-GRAPHIC_GROUND, GRAPHIC_CHANGE = 0.5, 0.06  # shares of the picture, and of its artwork
+# A graphic is mostly plain, and most of the rest is sharp edges. These are shares.
+PLAIN, SHARP = 0.6, 0.6
+OTHER_STROKE, OTHER_ARTWORK = 0.25, 0.03  # of the artwork's contrast, and of its cells
 
 Box = tuple[float, float, float, float]
 Moments = Sequence[Comparison | None]
@@ -45,41 +51,42 @@ def changed_place(moments: Moments) -> tuple[int, Box] | None:
     if not clear:
         return None
     overlay = _overlay(list(clear.values()))
-    best, best_level = None, 0.0
-    for at, each in clear.items():
-        changed = _changed(each)
-        shape = changed.shape
-        is_telling = each.lettering | (_zone(shape, MIDDLE) & (each.motion < STILL))
-        is_banner = spread(changed, 1, np.maximum).mean(1, keepdims=True) > WIDEST_TEXT
-        is_banner = spread(is_banner, 1, np.maximum) & ~_zone(shape, (0, MIDDLE[1], 1, MIDDLE[3]))
-        levels = each.difference * (changed & is_telling & ~overlay & ~is_banner)
-        if levels.max() > best_level:
-            best, best_level = (at, _box_around(levels)), levels.max()
-    return best
+    levels = np.array([_changes(each) * ~overlay for each in clear.values()])
+    levels *= (levels > ONCE) | (np.count_nonzero(levels, 0) > 1)
+    best = int(levels.max((1, 2)).argmax())
+    return ([*clear][best], _box_around(levels[best])) if levels.any() else None
 
 
 def is_graphic(example: np.ndarray) -> bool:
     """Whether a grey picture is sharp artwork on a plain or graded ground."""
     contrast = spread(example, 2, np.maximum) - spread(example, 2, np.minimum)
-    return bool(
-        np.mean(contrast <= 3) > GRAPHIC_GROUND
-        and np.mean(contrast > 40) > 0.2 * np.mean(contrast > 3)
-    )
+    plain, sharp = np.mean(contrast <= NOISE), np.mean(contrast > OTHER_STROKE * contrast.max())
+    return bool(plain > PLAIN and sharp > SHARP * (1 - plain))
 
 
 def other_artwork(found: Comparison | None) -> Box | None:
     """Where a graphic on the screen is not the example, if that is more than an overlay."""
     if found is None:
         return 0, 0, 1, 1
-    levels = found.difference * (found.difference > CHANGE) * _zone(found.difference.shape, MIDDLE)
-    is_other = np.count_nonzero(levels) > GRAPHIC_CHANGE * np.count_nonzero(found.lettering)
+    changed = found.difference > max(CHANGE, OTHER_STROKE * found.strokes.max())
+    levels = found.difference * (changed & _zone(changed.shape, MIDDLE))
+    is_other = np.count_nonzero(levels) > OTHER_ARTWORK * np.count_nonzero(found.lettering)
     return _box_around(levels) if is_other else None
 
 
-def _changed(found: Comparison) -> np.ndarray:
-    """The cells that differ by more than this channel's noise."""
-    noise = np.quantile(found.difference[_zone(found.difference.shape, MIDDLE)], 0.9)
-    return found.difference > max(CHANGE, NOISE_FACTOR * noise)
+def _changes(found: Comparison) -> np.ndarray:
+    """For the cells that tell of another version, how many times more than noise they differ."""
+    shape = found.difference.shape
+    noise = np.quantile(found.difference[_zone(shape, MIDDLE)], 0.9)
+    allowed = max(CHANGE, NOISE_FACTOR * noise) + MOTION_SHARE * found.motion.clip(0, MOST_MOTION)
+    changed = found.difference > allowed
+    # Lettering that was replaced counts anywhere. What was added may be the channel's own.
+    is_telling = found.lettering | (_zone(shape, MIDDLE) & (found.motion < STILL))
+    is_banner = spread(changed, 1, np.maximum).mean(1, keepdims=True) > WIDEST_TEXT
+    is_banner = spread(is_banner, 1, np.maximum) & ~_zone(shape, (0, MIDDLE[1], 1, MIDDLE[3]))
+    return (
+        found.difference / allowed * (changed & is_telling & ~is_banner & _zone(shape, SAFE_AREA))
+    )
 
 
 def _overlay(moments: list[Comparison]) -> np.ndarray:

@@ -14,6 +14,7 @@ from stbfilter.descriptors.views import CENTRE_CUT
 COARSE_WIDTH = 160
 ZOOMS = ((1, 1), *((z, z) for z in (0.95, 0.9, 0.85, 0.8, 1.06)), (CENTRE_CUT, 1), (1, CENTRE_CUT))
 BOX_SCALES = np.geomspace(0.3, 0.96, 24)
+TICKER_TOP, CORNER = 0.78, (0.28, 0.22)  # shares of the picture that channels write on
 _STEPS = 5
 
 
@@ -47,10 +48,27 @@ def coarse(plane: np.ndarray) -> np.ndarray:
     return shrunk(plane, plane.shape[1] // COARSE_WIDTH)
 
 
-def fit(screen: np.ndarray, pattern: np.ndarray, place: Place) -> float:
-    """How like the `detail` of an example a place of the screen is, from -1 to 1."""
+def clear_part(shape: tuple[int, ...], shown: tuple[slice, slice]) -> np.ndarray:
+    """Which pixels are on the screen, and clear of logos and tickers."""
+    height, width = shape
+    clear = np.zeros(shape, bool)
+    clear[shown] = True
+    clear[round(height * TICKER_TOP) :] = False
+    corner_down, corner_across = round(height * CORNER[1]), round(width * CORNER[0])
+    clear[:corner_down, :corner_across] = clear[:corner_down, -corner_across:] = False
+    return clear
+
+
+def texture_at(screen: np.ndarray, place: Place) -> tuple[np.ndarray, np.ndarray]:
+    """The `detail` of a place, and its `clear_part`."""
     cut, shown = taken(screen, place)
-    return correlation(detail(cut)[shown], pattern[shown])
+    return detail(cut), clear_part(cut.shape, shown)
+
+
+def fits(screen: np.ndarray, patterns: list[np.ndarray], place: Place) -> list[float]:
+    """How like the `detail` of each picture a place of the screen is, from -1 to 1."""
+    texture, clear = texture_at(screen, place)
+    return [correlation(texture[clear], pattern[clear]) for pattern in patterns]
 
 
 def framings(screen: np.ndarray, example: np.ndarray) -> Iterator[Place]:
@@ -89,9 +107,8 @@ def refined(screen: np.ndarray, pattern: np.ndarray, place: Place) -> Place:
     x, y = np.linspace(0, 1, width, dtype="f4"), np.linspace(0, 1, height, dtype="f4")[:, None]
     slopes = np.stack([by_x * width, by_y * height, by_x * width * x, by_y * height * y, pattern])
     for _ in range(_STEPS):
-        cut, shown = taken(screen, place)
-        error = (detail(cut) - pattern)[shown].ravel()
-        terms = slopes[:, *shown].reshape(len(slopes), -1)
+        texture, clear = texture_at(screen, place)
+        error, terms = (texture - pattern).ravel(), slopes.reshape(len(slopes), -1) * clear.ravel()
         weighted = terms / (1 + (error / 0.3) ** 2)  # overlays must not pull
         step = np.linalg.solve(weighted @ terms.T + np.eye(len(slopes)), weighted @ error)[:4]
         step = step.clip(-2 / width, 2 / width)

@@ -26,7 +26,8 @@ SOONEST_S, LATEST_S = 0.9, 2.05
 VERSIONS_PACE = 0.5  # what tells versions apart may be shown only briefly
 MOST_MOMENTS = 30
 REACH_S, SOUND_REACH_S = 0.17, 0.65  # how far a moment may lie from where the alignment puts it
-STILL_REACH_S = 0.02
+STILL_REACH_S = 0.09
+SURELY_FOUND = 0.995  # a round logo fits even its mirror image well
 CUT_S = 0.3
 MOST_SEARCHES = 4  # that fail in a row
 
@@ -85,14 +86,20 @@ def _moments(look: Look, media: MediaFile, first_s: float) -> Iterator[tuple[flo
 
 
 def _of_still(look: Look, screens: Screens) -> Verdict:
-    time_s, screen = screens[0]
+    """A graphic may move, so it is enough that one of the pictures is the example."""
     places = []
     for ground in read_grounds(look.subjects[0].file):
-        example = np.asarray(Image.fromarray(ground.rgb).convert("L").resize((WIDTH, HEIGHT)))
-        if not judge.is_graphic(example[::2, ::2]):
+        grey = Image.fromarray(ground.rgb).convert("L")
+        if not judge.is_graphic(np.asarray(grey)):
             return Verdict()
-        places.append(judge.other_artwork(compare(screen, [example], Place(), True)))
-    return Verdict(0, Difference(time_s, 0.0, *places[0]) if places[0] and all(places) else None)
+        example = np.asarray(grey.resize((WIDTH, HEIGHT)))
+        for _, screen in sorted(screens, key=lambda each: abs(each[0] - look.start_s)):
+            if not (
+                place := judge.other_artwork(compare(screen, [example], Place(), SURELY_FOUND))
+            ):
+                return Verdict()
+            places.append(place)
+    return Verdict(0, Difference(look.start_s, 0.0, *places[0]))
 
 
 def _of_clips(look: Look, screens: Screens) -> Verdict:
@@ -121,8 +128,8 @@ def _comparisons(
             frames = [] if files_s[at] is None else [frame for _, frame in next(windows)]
             found, guided = None, guide and guide[at]
             if frames and has_detail(frames[len(frames) // 2]):
-                may_search = not guided and failures < MOST_SEARCHES
-                found = compare(screen, frames, guided.place if guided else place, may_search)
+                enough = -1 if guided or failures >= MOST_SEARCHES else WELL_FOUND
+                found = compare(screen, frames, guided.place if guided else place, enough)
                 failures = 0 if found and found.fit >= WELL_FOUND else failures + 1
                 place = found.place if found else place
             yield found

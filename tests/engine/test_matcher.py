@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -168,3 +169,30 @@ def test_removing_a_filter_ends_its_open_event():
     opened = {each.key for each in matcher.feed(channel((6, 4, 0, 0)))}
     assert {each.key for each in matcher.use(filters.updated([])) if each.final} == opened
     assert len(opened) == 2 and not matcher.flush()
+
+
+@pytest.mark.parametrize("speed", [0, 0.1, 1])
+@pytest.mark.parametrize("seconds", [3, 3.1, 4])
+def test_a_short_clip_three_times_running_is_three_events(seconds, speed):
+    parts = ((6, seconds, 0, speed),)
+    found = events(channel(FILLER, *parts * 3, FILLER), clip(parts))
+    assert spans(found) == [(3 + n * seconds, 3 + (n + 1) * seconds) for n in range(3)]
+
+
+@pytest.mark.parametrize("edit", [{"sensitivity": "strict"}, {"channels": frozenset({"News"})}])
+def test_a_filter_that_is_edited_while_it_airs_gives_one_event(edit):
+    frames, filters = channel(FILLER, *ADVERT, FILLER), FilterSet([clip(ADVERT)])
+    matcher = Matcher(filters, "News")
+    found = matcher.feed(frames[:40])
+    found += matcher.use(filters.updated([replace(clip(ADVERT), **edit)]))
+    found += matcher.feed(frames[40:])
+    [event] = finals = [each for each in found if each.final]
+    assert spans(finals) == [(3, 13)] and event.whole and len({each.key for each in found}) == 1
+
+
+def test_a_filter_that_leaves_the_channel_while_it_airs_ends_its_event():
+    frames, filters = channel(FILLER, *ADVERT, FILLER), FilterSet([clip(ADVERT)])
+    matcher = Matcher(filters, "News")
+    matcher.feed(frames[:40])
+    [event] = matcher.use(filters.updated([clip(ADVERT, channels=frozenset({"Sport"}))]))
+    assert event.final and not event.whole and not matcher.feed(frames[40:])
