@@ -21,7 +21,8 @@ HISTORY = 96  # rows that a track may go back
 MARGIN = 8  # offsets aligned on each side of the diagonals
 DROP = 4.0  # cells this far below the best no longer hold the band open
 REPORT_EVERY = 5  # matching frames
-SHIFT_MARGIN = 1.5  # of score, by which a later start must beat a peak that spans the sequence
+# By how much a later start, and a longer end, must beat a peak that already spans the sequence.
+SHIFT_MARGIN, STRETCH_MARGIN = 1.5, 0.5
 WHOLE_PLOT = 1 << 40
 
 _STATE = np.dtype(
@@ -32,6 +33,8 @@ _STATE = np.dtype(
         ("guided_row", "i8"),  # of the latest diagonals, which span these offsets:
         ("guide_low", "i8"),
         ("guide_high", "i8"),
+        ("since_low", "i8"),  # the offsets of all the diagonals since the peak
+        ("since_high", "i8"),
         ("known_low", "i8"),  # the frames of the latest column that were filled,
         ("known_high", "i8"),
         ("alive_low", "i8"),  # and those near its best
@@ -140,6 +143,8 @@ def _read_guides(state: np.void, diagonals: np.ndarray, row: int) -> None:
         if state["guided_row"] == row:
             low, high = min(low, state["guide_low"]), max(high, state["guide_high"])
         state["guided_row"], state["guide_low"], state["guide_high"] = row, low, high
+        state["since_low"] = min(state["since_low"], low)
+        state["since_high"] = max(state["since_high"], high)
         state["next_guide"] += 1
 
 
@@ -200,11 +205,11 @@ def _replaces(cell: np.void, peak: np.void, ends: tuple[int, int]) -> bool:
     """Whether a CELL is a better account of the airing that the peak CELL stands for.
 
     A still scene that airs again and again fits at any shift, give or take the noise. So a peak
-    that spans the sequence does not give way to a later start for a trifle.
+    that spans the sequence does not give way for a trifle.
     """
     spans = peak["score"] > 0 and peak["first"] <= ends[0] and peak["last"] >= ends[1]
-    is_later = cell["start_row"] > peak["start_row"]
-    return cell["score"] > peak["score"] + (SHIFT_MARGIN if spans and is_later else 0.0)
+    margin = SHIFT_MARGIN if cell["start_row"] > peak["start_row"] else STRETCH_MARGIN
+    return cell["score"] > peak["score"] + (margin if spans else 0.0)
 
 
 @borrowing_kernel
@@ -234,6 +239,7 @@ def _extend(
             reported = state["reported"]
             state["row"], peak["score"] = max(peak["end_row"] + 1, window.first_row), 0
             state["known_high"] = state["alive_high"] = state["misses"] = state["reported"] = 0
+            state["guide_low"], state["guide_high"] = state["since_low"], state["since_high"]
             if reported:
                 return _CLOSED
             continue
@@ -253,6 +259,7 @@ def _extend(
                 state["misses"] = allowed  # that is another airing, so this one is over
                 continue
             peaks[0], state["end_s"], state["misses"] = column[best], time_s, 0
+            state["since_low"], state["since_high"] = state["guide_low"], state["guide_high"]
             due = state["reported"] + REPORT_EVERY if state["reported"] else least
             if peak["matched"] >= due:
                 state["reported"] = peak["matched"]

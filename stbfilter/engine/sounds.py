@@ -26,6 +26,7 @@ SHORTEST_S = 2.4
 LEAST_SOUND_S = 1.0  # in an example
 # Adverts share jingles and library music, so sound alone must match this share, or this long.
 ENOUGH_SHARE, ENOUGH_S, ENOUGH_BESIDE_PICTURES_S = 0.6, 8.0, 20.0
+MOST_REPLACED = 0.25  # of the stretch that matches
 SHORTEST_EXTRACT_S = 3.6
 MISSING_S, MISSING_SHARE = 0.7, 0.03  # what a whole airing may lack
 PATIENCE = 4 * S_FRAMES_PER_S  # a sentence may have been replaced
@@ -75,7 +76,9 @@ class Soundtrack:
         """Whether so much of the sound aired that it was this example's."""
         longest_s = ENOUGH_BESIDE_PICTURES_S if self._has_pictures else ENOUGH_S
         needed_s = min(ENOUGH_SHARE * self._total_s, longest_s)
-        return alignment.matched / S_FRAMES_PER_S >= needed_s and self.fits(alignment, sensitivity)
+        is_long = alignment.matched / S_FRAMES_PER_S >= needed_s
+        is_unbroken = alignment.skipped <= MOST_REPLACED * (alignment.last - alignment.first)
+        return is_long and is_unbroken and self.fits(alignment, sensitivity)
 
     def extent(self, alignment: Alignment) -> Extent:
         first_s, last_s = alignment.first / CLIP_WORDS_PER_S, alignment.last / CLIP_WORDS_PER_S
@@ -149,8 +152,10 @@ class SoundLog:
         times_s, words = self._between(begins_s, begins_s + example.duration_s)
         theirs = _words_at(example.words, times_s - begins_s)
         is_beside = np.abs(times_s - (claim.start_s + claim.end_s) / 2) > claim.length_s / 2 + CUT_S
-        errors = np.bitwise_count(words ^ theirs)[is_beside & (theirs != NO_SOUND)]
-        return bool(len(errors) < SHORTEST_S * WORDS_PER_S or errors.mean() / 32 > SAME_MUSIC)
+        errors, is_heard = np.bitwise_count(words ^ theirs) / 32, theirs != NO_SOUND
+        inside, beside = errors[is_heard & ~is_beside], errors[is_heard & is_beside]
+        is_alone = len(beside) < SHORTEST_S * WORDS_PER_S or beside.mean() > SAME_MUSIC
+        return bool(is_alone and (inside > DIFFERENT).sum() < MOST_REPLACED * len(inside))
 
     def _between(self, start_s: float, end_s: float) -> tuple[np.ndarray, np.ndarray]:
         """The times and words of all the sound that came."""

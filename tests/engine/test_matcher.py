@@ -45,7 +45,9 @@ def channel(*parts, phase_s=0.0):
 
 @cache
 def clip(parts, name="advert", descriptor="layout", channels=None):
-    views = [frame_views(Picture(picture(*at), 16 / 9), descriptor) for _, *at in shown(parts, 10)]
+    views = [
+        frame_views([Picture(picture(*at), 16 / 9)], descriptor) for _, *at in shown(parts, 10)
+    ]
     example = ClipExample(repr(parts), descriptor, *map(np.array, zip(*views, strict=True)))
     return ClipFilter(name, example, channels=channels)
 
