@@ -15,7 +15,7 @@ from stbfilter.daemon.analysis import ChannelAnalysis
 from stbfilter.daemon.archive import Archive
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.conditions import Condition
-from stbfilter.daemon.library import Library
+from stbfilter.daemon.library import FilterLibrary
 from stbfilter.daemon.lookout import Lookout
 from stbfilter.daemon.pool import Pool
 from stbfilter.engine.channel import State, Update
@@ -45,7 +45,7 @@ class Services:
 
     store: Store
     notifier: Notifier
-    library: Library
+    library: FilterLibrary
     workers: Pool
     budget: Budget
     announce: Callable[[Change], None]

@@ -73,8 +73,13 @@ class Channel:
 
     @property
     def counts(self) -> dict[str, int]:
-        programme, frames = self.programme, self._matching.frames
-        return {**programme.counts, "sframes": frames, "jumps": programme.timeline.jumps}
+        programme = self.programme
+        return {
+            "pictures": programme.pictures_seen,
+            **programme.items.counts,
+            "sframes": self._matching.frames,
+            "jumps": programme.timeline.jumps,
+        }
 
     @property
     def service_name(self) -> str | None:

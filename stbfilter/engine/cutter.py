@@ -14,7 +14,7 @@ _SPLIT_PATIENCE_S = 30  # for a random-access picture
 _EDGE_S = 0.5  # of an airing, which may lie before the file that has the rest
 
 
-class _Stretch:
+class _Taping:
     """What is recorded without pause, for one or more airings.
 
     It is split into cuts at the length cap, and wherever one file could not be played through.
@@ -53,26 +53,26 @@ class Cutter:
 
     def __init__(self, programme: Programme) -> None:
         self._programme = programme
-        self._stretches: list[_Stretch] = []
+        self._tapings: list[_Taping] = []
         self._keys = count(1)
-        self._holders: dict[int, tuple[_Stretch, Padding]] = {}  # by open airing
+        self._holders: dict[int, tuple[_Taping, Padding]] = {}  # by open airing
         self._service_name: str | None = None
 
     @property
     def is_recording(self) -> bool:
-        return bool(self._stretches)
+        return bool(self._tapings)
 
     @property
     def written_s(self) -> float:
         """Nothing before this is still to be written."""
-        return min((stretch.written_s for stretch in self._stretches), default=inf)
+        return min((taping.written_s for taping in self._tapings), default=inf)
 
     def resume(self, filter_name: str, until_s: float) -> bool:
         """Record from the first entry on, for no airing. False while there is no entry."""
         entry = next((each for each in self._programme.pictures if each.random_access), None)
         if entry and entry.time_s < until_s - SOUND_LAG_S:
-            self._stretches.append(_Stretch(filter_name, None, entry))
-            self._stretches[-1].final_need_s = until_s
+            self._tapings.append(_Taping(filter_name, None, entry))
+            self._tapings[-1].final_need_s = until_s
         return entry is not None
 
     def cut(
@@ -89,118 +89,116 @@ class Cutter:
         padded.sort(key=lambda pair: first_of[pair[0].key])
         holders = {airing.key: self._note(airing, padding) for airing, padding in padded}
         pieces, unwanted = [], []
-        for stretch in list(self._stretches):
-            is_waiting = stretch.needs_s and settled_s < inf
-            is_over = not is_waiting and settled_s >= stretch.until_s + LINGER_S
-            if stretch.until_s == -inf:
-                unwanted += stretch.cuts
+        for taping in list(self._tapings):
+            is_waiting = taping.needs_s and settled_s < inf
+            is_over = not is_waiting and settled_s >= taping.until_s + LINGER_S
+            if taping.until_s == -inf:
+                unwanted += taping.cuts
             else:
-                pieces += self._write(stretch, policy.max_length_s, is_over)
+                pieces += self._write(taping, policy.max_length_s, is_over)
             if is_over:
-                self._stretches.remove(stretch)
+                self._tapings.remove(taping)
         cuts = [each.cut_for(a) if (each := holders[a.key]) else None for a in airings]
         return pieces, cuts, unwanted
 
     def split(self, cut: Cut) -> None:
-        for stretch in self._stretches:
-            if cut in stretch.cuts[-1:]:
-                stretch.split_s = min(stretch.split_s, stretch.written_s + 1e-3)
+        for taping in self._tapings:
+            if cut in taping.cuts[-1:]:
+                taping.split_s = min(taping.split_s, taping.written_s + 1e-3)
 
-    def _note(self, airing: Airing, padding: Padding | None) -> _Stretch | None:
+    def _note(self, airing: Airing, padding: Padding | None) -> _Taping | None:
         """Start, extend or give up the recording of an airing, whose filter may have changed."""
-        stretch, before = self._holders.pop(airing.key, (None, None))
-        if stretch:
-            del stretch.needs_s[airing.key]
+        taping, before = self._holders.pop(airing.key, (None, None))
+        if taping:
+            del taping.needs_s[airing.key]
         if padding is None:
             return None
-        if not (stretch and before and before.before_s >= padding.before_s):
-            stretch = self._stretch_for(airing, padding, stretch)
-        if stretch and stretch.opener == airing.key:
-            stretch.filter = airing.filter
+        if not (taping and before and before.before_s >= padding.before_s):
+            taping = self._taping_for(airing, padding, taping)
+        if taping and taping.opener == airing.key:
+            taping.filter = airing.filter
         need_s = airing.end_s + padding.after_s + SOUND_LAG_S
-        if stretch and airing.final:
-            stretch.final_need_s = max(stretch.final_need_s, need_s)
-        elif stretch:
-            stretch.needs_s[airing.key], self._holders[airing.key] = need_s, (stretch, padding)
-        return stretch
+        if taping and airing.final:
+            taping.final_need_s = max(taping.final_need_s, need_s)
+        elif taping:
+            taping.needs_s[airing.key], self._holders[airing.key] = need_s, (taping, padding)
+        return taping
 
-    def _stretch_for(
-        self, airing: Airing, padding: Padding, present: _Stretch | None
-    ) -> _Stretch | None:
+    def _taping_for(
+        self, airing: Airing, padding: Padding, present: _Taping | None
+    ) -> _Taping | None:
         from_s, inside_s = airing.start_s - padding.before_s, _just_inside(airing)
         entry = self._programme.entry_for(inside_s, inside_s - from_s)
         if entry is None:
             return present
         # Sharing may cost an airing a little of its lead-in, but none of itself.
         latest_start_s = max(entry.time_s, min(from_s + LINGER_S, airing.start_s))
-        for stretch in self._stretches:
-            is_near = stretch is present or stretch.needs_s or from_s <= stretch.until_s
-            if is_near and stretch.start_s <= latest_start_s:
-                return stretch
-        self._stretches.append(_Stretch(airing.filter, airing.key, entry))
-        self._open(self._stretches[-1], entry)
-        return self._stretches[-1]
+        for taping in self._tapings:
+            is_near = taping is present or taping.needs_s or from_s <= taping.until_s
+            if is_near and taping.start_s <= latest_start_s:
+                return taping
+        self._tapings.append(_Taping(airing.filter, airing.key, entry))
+        self._open(self._tapings[-1], entry)
+        return self._tapings[-1]
 
-    def _write(self, stretch: _Stretch, max_length_s: float, is_over: bool) -> list[Piece]:
-        pictures = self._programme.pictures[self._programme.index_at(stretch.position) :]
-        until_s, pieces, first, last = stretch.until_s, [], 0, 0
+    def _write(self, taping: _Taping, max_length_s: float, is_over: bool) -> list[Piece]:
+        pictures = self._programme.pictures[self._programme.index_at(taping.position) :]
+        until_s, pieces, first, last = taping.until_s, [], 0, 0
         for last, picture in enumerate(pictures):
-            if stretch.excerpt and picture.part != stretch.entry.part:
+            if taping.excerpt and picture.part != taping.entry.part:
                 # The picture before a break may be torn, and what follows it is of the next part.
-                pieces.append(self._piece(stretch, stretch.excerpt, pictures[first:last], True))
-            if not stretch.excerpt:
-                first, stretch.position = last, picture.position
+                pieces.append(self._piece(taping, taping.excerpt, pictures[first:last], True))
+            if not taping.excerpt:
+                first, taping.position = last, picture.position
             if picture.time_s > until_s:
                 break
-            if self._is_new_entry(stretch, picture, max_length_s, until_s):
+            if self._is_new_entry(taping, picture, max_length_s, until_s):
                 if last + 1 == len(pictures):
                     break  # the next cut would open empty
-                if stretch.excerpt:
+                if taping.excerpt:
                     ended = pictures[first : last + 1]
-                    pieces.append(self._piece(stretch, stretch.excerpt, ended, True))
-                self._open(stretch, picture)
+                    pieces.append(self._piece(taping, taping.excerpt, ended, True))
+                self._open(taping, picture)
                 first = last
-            elif not stretch.excerpt:
-                stretch.written_s = picture.time_s
-        if stretch.excerpt and (last > first or is_over):
-            pieces.append(
-                self._piece(stretch, stretch.excerpt, pictures[first : last + 1], is_over)
-            )
+            elif not taping.excerpt:
+                taping.written_s = picture.time_s
+        if taping.excerpt and (last > first or is_over):
+            pieces.append(self._piece(taping, taping.excerpt, pictures[first : last + 1], is_over))
         return pieces
 
     @staticmethod
     def _is_new_entry(
-        stretch: _Stretch, picture: CodedPicture, max_length_s: float, until_s: float
+        taping: _Taping, picture: CodedPicture, max_length_s: float, until_s: float
     ) -> bool:
-        entry = stretch.entry
-        due_s = min(entry.time_s + max_length_s, stretch.split_s)
-        if not stretch.excerpt or picture.tracks.sound != entry.tracks.sound:
-            due_s = stretch.split_s = min(stretch.split_s, picture.time_s)
+        entry = taping.entry
+        due_s = min(entry.time_s + max_length_s, taping.split_s)
+        if not taping.excerpt or picture.tracks.sound != entry.tracks.sound:
+            due_s = taping.split_s = min(taping.split_s, picture.time_s)
         over_s = picture.time_s - due_s
         is_entry = picture.random_access or over_s > _SPLIT_PATIENCE_S
         return over_s >= 0 and is_entry and picture.time_s < until_s - SOUND_LAG_S
 
-    def _open(self, stretch: _Stretch, entry: CodedPicture) -> None:
-        follows = stretch.cuts[-1].key if stretch.cuts else None
-        stretch.cuts.append(
-            Cut(next(self._keys), stretch.filter, entry.time_s, follows, stretch.opener)
+    def _open(self, taping: _Taping, entry: CodedPicture) -> None:
+        follows = taping.cuts[-1].key if taping.cuts else None
+        taping.cuts.append(
+            Cut(next(self._keys), taping.filter, entry.time_s, follows, taping.opener)
         )
-        stretch.entry, stretch.split_s, stretch.written_s = entry, inf, entry.time_s
-        stretch.excerpt = Excerpt(self._programme.ring, self._service_name)
+        taping.entry, taping.split_s, taping.written_s = entry, inf, entry.time_s
+        taping.excerpt = Excerpt(self._programme.ring, self._service_name)
 
     @staticmethod
     def _piece(
-        stretch: _Stretch, excerpt: Excerpt, pictures: list[CodedPicture], last: bool
+        taping: _Taping, excerpt: Excerpt, pictures: list[CodedPicture], last: bool
     ) -> Piece:
         data = excerpt.write(pictures)
         if len(pictures) > 1:
-            stretch.position = pictures[-1].position
-            stretch.written_s = max(stretch.written_s, *(each.time_s for each in pictures[:-1]))
+            taping.position = pictures[-1].position
+            taping.written_s = max(taping.written_s, *(each.time_s for each in pictures[:-1]))
         if last:
-            data += excerpt.finish(stretch.position)
-            stretch.excerpt = None
-            stretch.ends_s.append(stretch.written_s)
-        return Piece(stretch.cuts[-1], data, stretch.written_s, last, stretch.until_s)
+            data += excerpt.finish(taping.position)
+            taping.excerpt = None
+            taping.ends_s.append(taping.written_s)
+        return Piece(taping.cuts[-1], data, taping.written_s, last, taping.until_s)
 
 
 def _just_inside(airing: Airing) -> float:

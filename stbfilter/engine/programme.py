@@ -13,15 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stbfilter.engine.arrivals import Arrivals
+from stbfilter.engine.items import Item, Items
 from stbfilter.engine.ring import Ring
-from stbfilter.metadata import wire
 from stbfilter.ts.clock import Timeline
-from stbfilter.ts.pes import PesReader, klv_item
 from stbfilter.ts.pictures import PictureFinder
 from stbfilter.ts.psi import VIDEO_CODECS, Pmt, SoundTrack
 
-_MAX_WAITING_ITEMS = 25  # five seconds of metadata that no picture is near
-_METADATA_PID_HOLD_S = 3
 _MAX_STATED = 256
 
 
@@ -52,14 +49,6 @@ class CodedPicture(NamedTuple):
     """Rises where one file cannot go on: at new video, or at a break of the timeline."""
 
 
-class _Item(NamedTuple):
-    """Metadata that has no time yet."""
-
-    position: int
-    pts: int
-    data: bytes
-
-
 class Programme:
     """Reads the ring from `position` on. Without `arrivals` it is a file, and has no wall clock."""
 
@@ -72,39 +61,19 @@ class Programme:
         self.pictures: list[CodedPicture] = []
         """Those in the ring, in decoding order."""
         self.picture_arrival_s = -inf
-        self.played_at_item_s = 0.0
-        """The timeline's `played_s` when metadata last came."""
+        self.pictures_seen = 0
+        self.items = Items(self.timeline, self._time_without_pictures)
         self._languages, self._arrivals = languages, arrivals
         self._lead_changes = 0
         self._stated: deque[tuple[int, float]] = deque(maxlen=_MAX_STATED)
-        self.counts = dict.fromkeys(
-            (
-                "pictures",
-                "heartbeats",
-                "corrupt_metadata",
-                "unsupported_metadata",
-                "untimed_metadata",
-            ),
-            0,
-        )
         self._finder: PictureFinder | None = None
         self._read_to = position
         self._arrival_s = 0.0
         self._picture_position = -1
-        self._readers: list[PesReader] = []
-        self._metadata_pid: int | None = None
-        self._waiting: deque[_Item] = deque()
-        self._is_blind = False
-        self._items: list[bytes] = []
-        self._times_s: list[float] = []
 
     @property
     def pmt(self) -> Pmt | None:
         return self.tracks.pmt if self.tracks else None
-
-    @property
-    def may_have_metadata(self) -> bool:
-        return bool(self._readers)
 
     def follow(self, pmt: Pmt | None) -> None:
         """Take up a new map. What came while there was none is read from the ring."""
@@ -117,10 +86,11 @@ class Programme:
             self._read_to = self.ring.end
         self._lead_changes += not (before and tracks and before.lead == tracks.lead)
         if not (pmt and tracks):
-            self._finder, self._readers = None, []
+            self._finder = None
+            self.items.follow(None)
         elif not before or _pids_read(before) != _pids_read(tracks):
             self._finder = PictureFinder(pmt, tracks.lead[0])
-            self._readers = [PesReader(s.pid) for s in pmt.streams if s.may_be_klv]
+            self.items.follow(pmt)
             for position, packets, arrival_s in self.ring.batches(self._read_to, self.ring.end):
                 self.feed(packets, position, arrival_s)
 
@@ -143,42 +113,30 @@ class Programme:
             return
         marks, tapped, positions = self._finder.take()
         if positions:
-            self._read_items(tapped, positions)
-        waiting, is_radio = self._waiting, tracks.video_pid is None
+            self.items.read(tapped, positions)
+        waiting, is_radio = self.items.waiting, tracks.video_pid is None
         for position, pts, dts, arrival_s, clock_run, flagged, random_access in marks:
             if waiting and waiting[0].position < position:
-                self._place_items(position)
+                self.items.place(position)
             time_s = self._advance(pts, dts, arrival_s, flagged, clock_run)
             is_entry, part = random_access or is_radio, self._lead_changes + self.timeline.breaks
             self.pictures.append(CodedPicture(position, time_s, pts, is_entry, tracks, part))
-            self._picture_position, self._is_blind = position, False
+            self._picture_position = position
         if marks:
             self.picture_arrival_s = marks[-1][3]
-            self.counts["pictures"] += len(marks)
+            self.pictures_seen += len(marks)
         if waiting:
-            self._place_items(self.ring.end)
+            self.items.place(self.ring.end)
         if self._arrivals:
             self._anchor(self._arrivals)
 
     def end(self) -> None:
         """The stream is over, so its last picture is whole."""
         self.digest()
-        self._place_items(self.ring.end, patience=0)
+        self.items.place(self.ring.end, patience=0)
         if self.pictures and self.pictures[-1].position < self.ring.end:
             last = self.pictures[-1]
             self.pictures.append(last._replace(position=self.ring.end, random_access=False))
-
-    def take_frames(self) -> np.ndarray | None:
-        """The S-frames that metadata has brought since the last call, if any."""
-        if not self._items:
-            return None
-        decoded = wire.decode(self._items, self._times_s)
-        self._items, self._times_s = [], []
-        if len(decoded.frames) == 0 or any(decoded[1:]):
-            self.counts["heartbeats"] += decoded.heartbeats
-            self.counts["corrupt_metadata"] += decoded.corrupt
-            self.counts["unsupported_metadata"] += decoded.unsupported
-        return decoded.frames if len(decoded.frames) else None
 
     def index_at(self, position: int) -> int:
         """Of the first picture at or after a position."""
@@ -229,52 +187,10 @@ class Programme:
         while stated and (index := self.index_at(stated[0][0])) < len(self.pictures):
             arrivals.state(self.pictures[index].time_s, stated.popleft()[1])
 
-    def _read_items(self, packets: np.ndarray, positions: list[int]) -> None:
-        for reader in self._readers:
-            first = reader.position
-            for unit in reader.feed(packets):
-                item = klv_item(unit.payload, wire.KEY)
-                if item is None or not self._is_metadata_pid(reader.pid):
-                    continue
-                if unit.pts is None:
-                    self.counts["untimed_metadata"] += 1
-                else:
-                    position = positions[unit.position - first] if unit.position >= first else -1
-                    self._waiting.append(_Item(position, unit.pts, item))
-
-    def _is_metadata_pid(self, pid: int) -> bool:
-        """Of two annotations, keep to one for as long as it lasts."""
-        if pid != self._metadata_pid:
-            is_listed = any(reader.pid == self._metadata_pid for reader in self._readers)
-            silent_s = self.timeline.played_s - self.played_at_item_s
-            if is_listed and (self._waiting or silent_s < _METADATA_PID_HOLD_S):
-                return False
-            self._metadata_pid = pid
-        return True
-
-    def _place_items(self, before: int, patience: int = _MAX_WAITING_ITEMS) -> None:
-        waiting = self._waiting
-        while waiting and waiting[0].position < before:
-            item = waiting[0]
-            time_s = None if self._is_blind else self.timeline.place(item.pts)
-            if time_s is None:
-                is_due = len(waiting) > patience and waiting[patience].position < before
-                if not (is_due or self._is_blind):
-                    return
-                time_s = self._time_without_pictures(item)
-            waiting.popleft()
-            if time_s is None:
-                self.counts["untimed_metadata"] += 1
-                continue
-            self._items.append(item.data)
-            self._times_s.append(time_s)
-            self.played_at_item_s = self.timeline.played_s
-
-    def _time_without_pictures(self, item: _Item) -> float | None:
+    def _time_without_pictures(self, item: Item) -> float | None:
         """Where the video is scrambled or absent, the metadata's own stamps drive the timeline."""
         if self._picture_position > item.position or self.tracks is None:
             return None
-        self._is_blind = True
         time_s = self._advance(item.pts, item.pts, self._arrival_s)
         if not self.pictures or item.position > self.pictures[-1].position:
             part = self._lead_changes + self.timeline.breaks

@@ -117,7 +117,7 @@ class FrameSupply:
         has_had_none = self.metadata_arrival_s == -inf
         return programme.timeline.started and (
             self._has_metadata()  # beyond a gap
-            or not programme.may_have_metadata
+            or not programme.items.are_possible
             or programme.timeline.played_s - self._played_at_metadata_s > METADATA_WAIT_S
             or (self._reception.is_over and has_had_none)
         )
@@ -126,10 +126,10 @@ class FrameSupply:
         if self._analysed:
             frames, self._analysed = self._local.frames(self._analysed), []
             self._give(np.concatenate(frames, dtype=SFRAME) if frames else NO_FRAMES)
-        if (new := self._programme.take_frames()) is not None:
+        if (new := self._programme.items.take_frames()) is not None:
             waiting = self._metadata
             self._metadata = np.concatenate((waiting, new), dtype=SFRAME) if len(waiting) else new
-            self._played_at_metadata_s = self._programme.played_at_item_s
+            self._played_at_metadata_s = self._programme.items.played_s
             self.metadata_arrival_s = self._reception.now_s
 
     def _reached_s(self) -> float:

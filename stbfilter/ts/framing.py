@@ -65,6 +65,7 @@ class Framer:
 
 @inlined
 def _prefix(size: int) -> int:
+    """Bytes before the sync byte, in packets of this size."""
     return 4 if size == 192 else 0
 
 

@@ -32,31 +32,37 @@ def unit_starts(packets: np.ndarray) -> np.ndarray:
 
 @inlined
 def pid_at(packets: np.ndarray, row: int) -> int:
+    """The PID of one row of (n, 188) packets. Like those below, it changes nothing."""
     return (packets[row, 1] & 0x1F) << 8 | packets[row, 2] & 0xFF
 
 
 @inlined
 def starts_unit(packets: np.ndarray, row: int) -> bool:
+    """The payload_unit_start_indicator."""
     return packets[row, 1] & 0x40 != 0
 
 
 @inlined
 def has_error(packets: np.ndarray, row: int) -> bool:
+    """The transport_error_indicator."""
     return packets[row, 1] & 0x80 != 0
 
 
 @inlined
 def is_scrambled(packets: np.ndarray, row: int) -> bool:
+    """Whether transport_scrambling_control names a key."""
     return packets[row, 3] & 0x80 != 0
 
 
 @inlined
 def counter_at(packets: np.ndarray, row: int) -> int:
+    """The continuity_counter."""
     return packets[row, 3] & 0x0F
 
 
 @inlined
 def adaptation_flags(packets: np.ndarray, row: int) -> int:
+    """The flags byte of the adaptation field, or 0 where there is none."""
     return packets[row, 5] & 0xFF if packets[row, 3] & 0x20 and packets[row, 4] else 0
 
 

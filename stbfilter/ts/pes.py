@@ -47,6 +47,7 @@ class Pes(NamedTuple):
 
 @register_jitable
 def _stamp_at(data: bytes, at: int) -> int:
+    """The 33-bit PTS or DTS in the five bytes from `at`."""
     high = (data[at] & 0x0E) << 29 | (data[at + 1] & 0xFF) << 22 | (data[at + 2] & 0xFE) << 14
     return high | (data[at + 3] & 0xFF) << 7 | (data[at + 4] & 0xFF) >> 1
 

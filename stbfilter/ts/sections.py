@@ -116,6 +116,7 @@ class SectionReader:
 
 @inlined
 def _is_news(section: np.ndarray, pid: int, digests: np.ndarray) -> bool:
+    """Whether a section of a followed table differs from its last copy. Notes it in `digests`."""
     table = section[0]
     if len(section) < 12:
         return False
