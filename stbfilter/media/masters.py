@@ -21,6 +21,7 @@ _CUT = 0.25  # changes at a cut
 _CLOCK = 0.2  # the most that a slate's clock and digits change in a second
 _FROZEN = 0.002  # coding noise
 _DIGIT = 0.0004  # the least that a digit or a clock's hand changes
+_HAND = 0.05  # the most that a hand or a time code does
 _GRAPHIC, _CARD = 0.5, 0.7  # is plain in a slate, and in what is surely an end card
 
 _GAP = 8  # the least black that parts a leader from a spot; a dip to black is shorter
@@ -79,7 +80,9 @@ def spot_start(sight: np.ndarray, sound: np.ndarray) -> int:
             is_leader = follows_bars or has_pips or is_long or _counts_seconds(piece)
         else:
             is_long = follows_bars and len(piece) >= _USUAL_CARD
-            is_leader = _is_graphic(piece) and (is_long or _counts_seconds(piece))
+            is_leader = _is_graphic(piece) and (
+                is_long or _counts_seconds(piece) or _shows_time(piece)
+            )
         if is_leader:
             start = end
     return start
@@ -179,6 +182,12 @@ def _counts_seconds(piece: np.ndarray) -> bool:
     # A beat may slip by a tick, and the one that ends the piece is not in it.
     beats = (is_beat | np.roll(is_beat, 1, axis=1)).sum(0).max()
     return bool(beats >= max(2, seconds - 1) and is_beat.sum() <= 2 * seconds)
+
+
+def _shows_time(piece: np.ndarray) -> bool:
+    """Whether one small thing, such as a time code or a clock's hand, keeps moving for long."""
+    drifts = piece["drift"][SECOND:]
+    return len(piece) >= _SILENT_SLATE and bool(((drifts > _DIGIT) & (drifts < _HAND)).all())
 
 
 def _runs(mask: np.ndarray) -> Iterator[tuple[int, int]]:

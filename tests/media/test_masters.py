@@ -81,6 +81,9 @@ LEADERS = {
     "a countdown with pips": [countdown(4, pips), black(2)],
     "a countdown with clicks": [countdown(4, clicks), black(2)],
     "a countdown straight into the spot": [countdown(3)],
+    "a time code straight into the spot": [
+        ([plate(f"ACME 10:00:{tick / 10:04.1f}") for tick in range(40)], silence(4))
+    ],
     "a film leader with its pop": [film_leader(), TWO_POP, black(1.9)],
     "black": [black(2)],
 }
