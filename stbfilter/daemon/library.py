@@ -244,6 +244,3 @@ def _stamp(path: Path) -> _FileStamp:
     except (OSError, ValueError):
         return _FileStamp()
     return _FileStamp(status.st_size, status.st_ino, status.st_ctime_ns)
-
-
-Library = FilterLibrary

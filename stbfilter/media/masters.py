@@ -186,8 +186,9 @@ def _counts_seconds(piece: np.ndarray) -> bool:
 
 def _shows_time(piece: np.ndarray) -> bool:
     """Whether one small thing, such as a time code or a clock's hand, keeps moving for long."""
-    drifts = piece["drift"][SECOND:]
-    return len(piece) >= _SILENT_SLATE and bool(((drifts > _DIGIT) & (drifts < _HAND)).all())
+    if len(piece) < _SILENT_SLATE or np.median(piece["plain"]) < _CARD:
+        return False
+    return bool(np.median(piece["jump"]) > _DIGIT and piece["drift"][SECOND:].max() < _HAND)
 
 
 def _runs(mask: np.ndarray) -> Iterator[tuple[int, int]]:
