@@ -1,12 +1,13 @@
 """One channel's account of its time: watched only where S-frames were matched."""
 
 from collections.abc import Callable, Iterable
+from math import inf
 
 from stbfilter.engine.watched import Watched
 from stbfilter.storage.watch_log import WatchLog
 
-_LOST = "no signal"
-"""The cause of a gap that was over before it changed the channel's state."""
+_HELD_UP_S = 3  # between two rounds
+_BLAME_S = 15  # for which a gap that comes to light is put down to that
 
 
 class Account:
@@ -16,11 +17,16 @@ class Account:
         self._name, self._utc, self._log = name, utc, log
         self._open: Watched | None = None  # the last stretch, while the store has it as going on
         self._cause: str | None = None
+        self._round_s, self._held_up_s = inf, -inf
 
-    def add(self, stretches: Iterable[Watched]) -> None:
+    def add(self, stretches: Iterable[Watched], now_s: float) -> None:
+        """Call it in every round. A gap between stretches was over before any state told of it."""
+        if now_s - self._round_s > _HELD_UP_S:
+            self._held_up_s = now_s
+        self._round_s = now_s
         for stretch in stretches:
             if self._open and stretch.start_s != self._open.end_s:
-                self.stop(_LOST)
+                self.stop("overloaded" if now_s - self._held_up_s < _BLAME_S else "no signal")
             if not self._open or stretch.lacks != self._open.lacks:
                 self._log.set(self._name, None, self._utc(stretch.start_s), stretch.lacks)
             self._open, self._cause = stretch, None

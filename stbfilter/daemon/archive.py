@@ -9,6 +9,9 @@ from stbfilter.storage.events import Event
 from stbfilter.storage.recorder import Take
 from stbfilter.storage.store import Store
 
+_CLOSED = 16
+"""So many closed files are remembered, since an airing or the next cut may yet name one."""
+
 
 @dataclass(slots=True)
 class _CutFile:
@@ -44,8 +47,9 @@ class Archive:
         for cut in update.unwanted:
             if file := self._files.pop(cut.key, None):
                 file.take.discard()
-        if not (self._events or any(file.is_open for file in self._files.values())):
-            self._files.clear()  # Until now an airing could name a cut that was already closed.
+        if not self._events:
+            for key in [key for key, file in self._files.items() if not file.is_open][:-_CLOSED]:
+                del self._files[key]
 
     def close(self) -> None:
         """End what the engine has left open."""

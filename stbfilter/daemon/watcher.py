@@ -136,7 +136,7 @@ class Watcher:
         return update
 
     def _keep(self, update: Update) -> None:
-        self._account.add(update.watched)
+        self._account.add(update.watched, time.monotonic())
         if update.pieces or update.airings:
             self.archive.keep(update)
 

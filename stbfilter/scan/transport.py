@@ -17,6 +17,7 @@ from stbfilter.media.analyser import Analyser
 from stbfilter.media.closelook import look_closely
 from stbfilter.media.containers import open_regular
 from stbfilter.ts.framing import Framer
+from stbfilter.ts.stream_types import name_stream
 
 _RING_BYTES, _RING_BYTES_PER_S = 256 << 20, 10 << 20  # the second for each second of lead-in
 _SNIFF_BYTES = 1 << 18
@@ -75,7 +76,7 @@ class _Scan:
         for channel in channels:
             yield from self._take(channel, self._multiplex.unfollow(channel))
         if not any(channel.counts["pictures"] or channel.counts["sframes"] for channel in channels):
-            raise StbfilterError(f"{path} {self._why_blind()}")
+            self._refuse_if_unreadable(path)
 
     def _feed(self, file: BinaryIO, wanted: int) -> int:
         total = 0
@@ -120,7 +121,12 @@ class _Scan:
     def _latest_s(self) -> float:
         return max((c.latest_s for c in self._multiplex.channels), default=0.0)
 
-    def _why_blind(self) -> str:
+    def _refuse_if_unreadable(self, path: Path) -> None:
+        """FFmpeg may yet read sound of another kind, or sound whose video never came."""
         if self._multiplex.counts["scrambled_packets"]:
-            return "is scrambled; descramble it first"
-        return "holds no video, and no sound that can be read; record a television or radio service"
+            raise StbfilterError(f"{path} is scrambled; descramble it first")
+        maps = self._multiplex.programs.values()
+        if not any(name_stream(s, m.descriptors).kind == "sound" for m in maps for s in m.streams):
+            raise StbfilterError(
+                f"{path} holds no video or sound; record a television or radio service"
+            )
