@@ -1,0 +1,1 @@
+"""What was watched, kept on disk without its video, and searched afterwards."""
