@@ -13,7 +13,7 @@ from stbfilter.headend.counts import HeadendCounts
 from stbfilter.headend.inserter import Inserter
 from stbfilter.headend.schedule import Pacer, Schedule
 from stbfilter.headend.sinks import NetworkSink, Sink, open_file_sink
-from stbfilter.headend.sources import FileSource, Source, open_source
+from stbfilter.headend.sources import FileSource, PacketSource, open_source
 from stbfilter.net.address import UdpAddress
 from stbfilter.net.send import PacedSender
 
@@ -83,7 +83,7 @@ class _Relay:
     """The real-time loop: it reads, annotates and sends, a period at a time."""
 
     def __init__(
-        self, source: Source, inserter: Inserter, sink: Sink, delay_s: float, counts: HeadendCounts
+        self, source: PacketSource, inserter: Inserter, sink: Sink, delay_s: float, counts: HeadendCounts
     ) -> None:
         self._source, self._inserter, self._sink = source, inserter, sink
         self._delay_s, self._counts = delay_s, counts

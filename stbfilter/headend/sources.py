@@ -26,7 +26,7 @@ _MAX_LEADING_JUNK_BYTES = 16 << 20
 _SEGMENT_CHUNK_BYTES = 1 << 16
 
 
-class Source(ABC):
+class PacketSource(ABC):
     """Gives the packets of one input, in batches."""
 
     def __init__(self, counts: HeadendCounts) -> None:
@@ -62,7 +62,7 @@ class Source(ABC):
         return TimedPackets.from_rows(rows, self._extra_bytes)
 
 
-class FileSource(Source):
+class FileSource(PacketSource):
     """A file or a pipe; `path` None is standard input."""
 
     pushed = False
@@ -120,7 +120,7 @@ class FileSource(Source):
             )
 
 
-def open_source(route: Route, chunk_bytes: int, counts: HeadendCounts) -> Source:
+def open_source(route: Route, chunk_bytes: int, counts: HeadendCounts) -> PacketSource:
     if route.input is None or isinstance(route.input, Path):
         return FileSource(route.input, route.loop, chunk_bytes, counts)
     if isinstance(route.input, UdpAddress) and route.input_interface:
@@ -128,7 +128,7 @@ def open_source(route: Route, chunk_bytes: int, counts: HeadendCounts) -> Source
     return LiveSource(route.input, counts)
 
 
-class LiveSource(Source):
+class LiveSource(PacketSource):
     """Any live input. It rejoins and reconnects by itself."""
 
     def __init__(self, address: Address, counts: HeadendCounts) -> None:

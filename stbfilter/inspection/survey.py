@@ -117,11 +117,15 @@ class _Survey:
         for number in {*multiplex.tables.pmt_pids, *self._pmts} - self._channels.keys():
             self._channels[number] = multiplex.follow(None, number)
             self._channels[number].allow_analysis(False)
-        for channel, update in multiplex.collect():
+        self._collect()
+
+    def _collect(self) -> None:
+        for channel, update in self._multiplex.collect():
             self._samples[channel].add(update.frames)
 
     def report(self, name: str) -> Findings:
         self.feed(b"", final=True)
+        self._collect()  # The last S-frames come a round later.
         counts = self._multiplex.counts | self._framer.counts | self._monitor.counts
         if not counts["packets"]:
             raise StbfilterError(f"{name} is not a transport stream; check what is being sent")

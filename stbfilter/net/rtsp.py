@@ -19,6 +19,7 @@ _AAC_HZ = 48_000
 _OPTIONS = {
     "protocol_whitelist": "rtmp,rtmps,rtsp,rtsps,rtp,tcp,udp,tls",
     "rtsp_flags": "prefer_tcp",
+    "rtmp_enhanced_codecs": "hvc1",  # or servers leave HEVC out
     "analyzeduration": "2000000",
     "tls_verify": "1",
     "ca_file": ssl.get_default_verify_paths().cafile or "",

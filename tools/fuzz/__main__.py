@@ -1,6 +1,6 @@
 """Fuzz one parser with atheris, with numba's bounds checks on.
 
-    python -m tools.fuzz {ts,psi,pes,rtp,metadata,m3u} [--seconds 300]
+    python -m tools.fuzz {ts,psi,pes,rtp,metadata,m3u,hls} [--seconds 300]
 
 The corpus, the checked kernels and any input that fails are kept in build/fuzz.
 """
@@ -17,7 +17,7 @@ FOLDER = Path(__file__).resolve().parents[2] / "build" / "fuzz"
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", choices=["ts", "psi", "pes", "rtp", "metadata", "m3u"])
+    parser.add_argument("target", choices=["ts", "psi", "pes", "rtp", "metadata", "m3u", "hls"])
     parser.add_argument("--seconds", type=int, default=300)
     options = parser.parse_args()
     # numba's cache does not record whether checks were on, so they need a cache of their own.

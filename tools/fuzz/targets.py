@@ -16,6 +16,9 @@ from stbfilter.engine.matcher import Matcher
 from stbfilter.errors import StbfilterError
 from stbfilter.metadata import wire
 from stbfilter.metadata.annotator import Annotator
+from stbfilter.net.address import HttpAddress
+from stbfilter.net.hls.cursor import SegmentCursor
+from stbfilter.net.hls.playlists import choose_renditions, parse_media_playlist
 from stbfilter.net.playlist import parse_playlist
 from stbfilter.ts.clock import build_pcr, read_pcrs
 from stbfilter.ts.framing import Framer
@@ -91,7 +94,7 @@ def pes(data: bytes) -> None:
         reader.feed(packets[:2]), reader.feed(packets[2:]), reader.flush()
         read_pcrs(packets), guess_pmt(packets)
         for stream_type in (MPEG2_VIDEO, H264, HEVC):
-            finder = PictureFinder(Pmt(1, 0x100, (Stream(stream_type, 0x100),)))
+            finder = PictureFinder(Pmt(1, 0x100, (Stream(stream_type, 0x100),)), 0x100)
             finder.feed(packets, 0, 0.0)
             finder.take()
 
@@ -119,6 +122,16 @@ def metadata(data: bytes) -> None:
 def m3u(data: bytes) -> None:
     with suppress(StbfilterError):
         parse_playlist(data)
+
+
+def hls(data: bytes) -> None:
+    cursor = SegmentCursor(3, takes_ended=True)
+    for part in data.split(CUT):
+        with suppress(StbfilterError):
+            if not choose_renditions("http://127.0.0.1/a", part, HttpAddress("")):
+                cursor.see(parse_media_playlist(part), 0.0)
+        while cursor.due:
+            cursor.advance(0.0, taken=True)
 
 
 def _stream_seeds() -> list[bytes]:
@@ -171,6 +184,23 @@ _PLAYLIST = (
     "#EXTINF:0,B\nhttp://user:word@tuner.example:5004/a\nigmp://232.1.1.1:1\n"
 )
 
+_MASTER = b"""#EXTM3U
+#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",LANGUAGE="en",URI="en.m3u8"
+#EXT-X-STREAM-INF:BANDWIDTH=1,RESOLUTION=640x360,CODECS="avc1,mp4a",AUDIO="a"
+//127.0.0.1/360.m3u8
+"""
+_SEGMENTS = b"""#EXTM3U
+#EXT-X-TARGETDURATION:6
+#EXT-X-MEDIA-SEQUENCE:7
+#EXT-X-MAP:URI="i.mp4",BYTERANGE="9@0"
+#EXT-X-KEY:METHOD=AES-128,URI="k",IV=0x01
+#EXT-X-PROGRAM-DATE-TIME:2027-01-01T00:00:00Z
+#EXT-X-DISCONTINUITY
+#EXTINF:6,
+#EXT-X-BYTERANGE:9@9
+7.m4s
+"""
+
 TARGETS = {
     "ts": Target(ts, _stream_seeds()),
     "psi": Target(psi, _table_seeds()),
@@ -178,4 +208,5 @@ TARGETS = {
     "rtp": Target(rtp, _datagram_seeds()),
     "metadata": Target(metadata, _item_seeds()),
     "m3u": Target(m3u, [_PLAYLIST.encode(code) for code in ("utf-8-sig", "utf-16", "cp1252")]),
+    "hls": Target(hls, [_MASTER, _SEGMENTS + CUT + _SEGMENTS]),
 }

@@ -7,7 +7,7 @@ from stbfilter.errors import StbfilterError
 from stbfilter.net.address import HttpAddress
 from stbfilter.net.connection import GATHER_S, Connection
 from stbfilter.net.hls.cursor import SegmentCursor
-from stbfilter.net.hls.pieces import Piece, SoundQueue, demux, needs_remux
+from stbfilter.net.hls.pieces import SegmentFrames, SoundQueue, demux, needs_remux
 from stbfilter.net.hls.playlists import Segment, choose_renditions
 from stbfilter.net.hls.rendition import RenditionReader
 from stbfilter.net.remux import Remuxer
@@ -95,7 +95,7 @@ class HlsFollower:
             connection.mark_utc(segment.utc_s)
         await _deliver(data, connection)
 
-    async def _with_sound(self, video: Piece) -> Piece:
+    async def _with_sound(self, video: SegmentFrames) -> SegmentFrames:
         """Sound that is late is waited for, but never so long that the video falls behind."""
         sound, target_s = self._sound, self._main.playlist.target_s
         has_reloaded = False

@@ -22,7 +22,7 @@ _FAR_TICKS = 60 * PTS_HZ
 
 
 @dataclass(eq=False)
-class Piece:
+class SegmentFrames:
     """The frames of one segment, in decoding order. There is at least one."""
 
     frames: list[CodedFrame]
@@ -41,7 +41,7 @@ def needs_remux(data: bytes) -> bool:
     return bool(_NOT_TRANSPORT.match(data))
 
 
-def demux(init: bytes, data: bytes, discontinuous: bool) -> Piece:
+def demux(init: bytes, data: bytes, discontinuous: bool) -> SegmentFrames:
     stamp = _PACKED_TIME.search(data) if data.startswith(b"ID3") else None
     try:
         with av.open(io.BytesIO(init + data), "r", container_options=_OPTIONS) as container:
@@ -54,20 +54,22 @@ def demux(init: bytes, data: bytes, discontinuous: bool) -> Piece:
             "a segment holds no video or sound that can be used; choose another 'rendition'"
         )
     first = frames[0].ticks
-    return Piece(sorted(frames, key=lambda frame: ticks_after(frame.ticks, first)), discontinuous)
+    return SegmentFrames(
+        sorted(frames, key=lambda frame: ticks_after(frame.ticks, first)), discontinuous
+    )
 
 
 class SoundQueue:
     """Holds sound until the video of the same time comes. Only time stamps pair the two."""
 
     def __init__(self) -> None:
-        self._pieces: deque[Piece] = deque()
-        self._spared: tuple[Piece, int] | None = None
+        self._pieces: deque[SegmentFrames] = deque()
+        self._spared: tuple[SegmentFrames, int] | None = None
 
-    def add(self, piece: Piece) -> None:
+    def add(self, piece: SegmentFrames) -> None:
         self._pieces.append(piece)
 
-    def needs_more(self, video: Piece) -> bool:
+    def needs_more(self, video: SegmentFrames) -> bool:
         """Drops what can no longer be used, and says whether the rest falls short of the video."""
         while self._pieces and self._is_past(self._pieces[0], video):
             self._pieces.popleft()
@@ -77,7 +79,7 @@ class SoundQueue:
         is_short = ticks_after(video.end_ticks, last.end_ticks) > _NEAR_TICKS
         return is_short and _overlaps(last, video)
 
-    def join(self, video: Piece) -> Piece:
+    def join(self, video: SegmentFrames) -> SegmentFrames:
         """The video with the sound up to its end, in place of any sound of its own."""
         sound: list[CodedFrame] = []
         while self._pieces and _overlaps(piece := self._pieces[0], video):
@@ -97,9 +99,9 @@ class SoundQueue:
             ),
             key=lambda frame: ticks_after(frame.ticks, start),
         )
-        return Piece(list(frames), video.discontinuous)
+        return SegmentFrames(list(frames), video.discontinuous)
 
-    def _is_past(self, piece: Piece, video: Piece) -> bool:
+    def _is_past(self, piece: SegmentFrames, video: SegmentFrames) -> bool:
         if _overlaps(piece, video):
             return False
         is_ahead = 0 < ticks_after(piece.start_ticks, video.end_ticks) < _FAR_TICKS
@@ -111,7 +113,7 @@ class SoundQueue:
         return self._spared != (piece, video.start_ticks)
 
 
-def _overlaps(sound: Piece, video: Piece) -> bool:
+def _overlaps(sound: SegmentFrames, video: SegmentFrames) -> bool:
     return (
         ticks_after(video.start_ticks, sound.end_ticks) < 2 * _NEAR_TICKS
         and ticks_after(sound.start_ticks, video.end_ticks) < _NEAR_TICKS

@@ -128,6 +128,8 @@ def _segments(listed: _Fields) -> Iterator[Segment]:
         init = None
         if section := one.get("init_section"):
             init = Resource(section["uri"], _byte_range(section.get("byterange"), 0), key_uri, iv)
+        if not 0 <= one["duration"] < math.inf:
+            raise ValueError
         utc = one.get("current_program_date_time")
         yield Segment(
             sequence,
