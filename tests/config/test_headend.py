@@ -60,3 +60,16 @@ def test_an_empty_file_is_refused_so_that_a_reload_cannot_stop_every_channel(tmp
 def test_a_senseless_route_is_refused(source, output, loop, message):
     with pytest.raises(UsageError, match=message):
         Route.parse(source, output, loop)
+
+
+def test_a_channel_takes_a_command_or_the_settings_of_hls(tmp_path):
+    (tmp_path / "h.yaml").write_text(
+        "language: de\nchannels:\n"
+        "- {name: a, command: [cat, a.ts], output: 'udp://127.0.0.1:1', language: fre}\n"
+        "- {name: b, input: 'http://box/a.m3u8', output: 'udp://127.0.0.1:2', rendition: 720p,\n"
+        "   headers: {User-Agent: Box}}\n"
+    )
+    a, b = load_headend_config(tmp_path / "h.yaml").routes.values()
+    assert (a.input.arguments, a.input.folder, a.language) == (("cat", "a.ts"), tmp_path, "fre")
+    assert (b.input.rendition, b.input.headers) == ("720p", (("User-Agent", "Box"),))
+    assert (b.language, b.input.languages) == ("deu", {"de", "deu", "ger"})

@@ -5,7 +5,8 @@ import pytest
 
 from stbfilter.config.lineup import load_config
 from stbfilter.daemon.playlists import PlaylistKeeper
-from tests.support.provider import Provider
+from tests.support.provider import Provider, media_list
+from tests.support.receiver import wait_for
 
 BAD = [b"", b"#EXTM3U\n", b"<html>\nhttp://127.0.0.1/help\n</html>", b"Account expired", b"\xff\0"]
 
@@ -94,3 +95,17 @@ async def test_a_playlists_secrets_serve_only_its_own_servers_channels(tmp_path)
             home, other = (channel.address for channel in keeper.channels[1:])
     assert (home.url, len(home.headers)) == (web.url("/1", "me:pw"), 2)
     assert (other.url, other.headers) == ("http://127.0.0.2/1", (("User-Agent", "Box"),))
+
+
+def test_a_receiver_follows_a_playlist_and_shows_drm_and_a_bad_copy(tmp_path, receiver_in):
+    protected = media_list(['#EXT-X-KEY:METHOD=SAMPLE-AES,URI="skd://a"', "0.ts"])
+    with Provider({"/l": listing("A"), "/b.m3u8": protected}) as web:
+        playlists = [{"url": web.url("/l"), "refresh": "1s"}]
+        with receiver_in(tmp_path, {}, filters=[], playlists=playlists) as receiver:
+            assert list(receiver.states()) == ["A"]
+            web.pages["/l"] = listing("B", url=web.url("/b.m3u8"))
+            wait_for(lambda: receiver.states() == {"B": "scrambled"})
+            assert "DRM" in receiver.channels()["B"]["cause"]
+            web.pages["/l"] = "<html>Expired</html>"
+            wait_for(lambda: "last good copy" in str(receiver.api("alarms")))
+            assert list(receiver.states()) == ["B"]
