@@ -83,7 +83,12 @@ class _Relay:
     """The real-time loop: it reads, annotates and sends, a period at a time."""
 
     def __init__(
-        self, source: PacketSource, inserter: Inserter, sink: Sink, delay_s: float, counts: HeadendCounts
+        self,
+        source: PacketSource,
+        inserter: Inserter,
+        sink: Sink,
+        delay_s: float,
+        counts: HeadendCounts,
     ) -> None:
         self._source, self._inserter, self._sink = source, inserter, sink
         self._delay_s, self._counts = delay_s, counts
