@@ -105,7 +105,9 @@ def _listed(path: Path, contents: Contents, limit: int, feedback: Feedback) -> F
     for error in listing.errors:
         feedback.failed(error)
     if not (listing.files or listing.errors):
-        feedback.failed(StbfilterError(f"{path} holds no {NOUNS[contents]}; name a folder that does"))
+        feedback.failed(
+            StbfilterError(f"{path} holds no {NOUNS[contents]}; name a folder that does")
+        )
     return listing
 
 

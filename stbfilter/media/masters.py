@@ -20,9 +20,13 @@ _PIP, _PIP_PAUSE, _CLICK = 6, 4, 2  # the longest pip, the least pause after it,
 _CUT = 0.25  # changes at a cut
 _CLOCK = 0.2  # the most that a slate's clock and digits change in a second
 _FROZEN = 0.002  # coding noise
+_NEW_SHOT = 0.7  # changes at a cut, and hardly ever by movement
+_MOVING = 0.003  # the least that changes in a second of action
 _DIGIT = 0.0004  # the least that a digit or a clock's hand changes
 _HAND = 0.05  # the most that a hand or a time code does
 _GRAPHIC, _CARD = 0.5, 0.7  # is plain in a slate, and in what is surely an end card
+
+_SLOWED = 0.2  # of the pace of the last second
 
 _GAP = 8  # the least black that parts a leader from a spot; a dip to black is shorter
 _LONG_GAP = 15  # no spot pauses this long in silent black
@@ -127,6 +131,8 @@ def _before_freeze(sight: np.ndarray, sound_end: int, has_leader: bool) -> int:
     frozen = max([0, *(drifts[-1:] - SECOND + 1), *steps[-1:]])
     cut = max([0, *np.flatnonzero(np.diff(sight["step"], prepend=0) > _CUT / 2)[-1:]])
     is_card = frozen - cut <= 1 or sight["plain"][-1] >= _CARD
+    if not (has_leader or sound_end or is_card):
+        is_card = _comes_to_rest(sight[: frozen + 1])
     stops_dead = not is_card and sound_end > 0 and abs(sound_end - frozen) <= _SOUND_LEAD
     if end - max(frozen, sound_end) < (_SURE_FREEZE if has_leader or stops_dead else _FREEZE):
         return end
@@ -140,6 +146,15 @@ def _before_freeze(sight: np.ndarray, sound_end: int, has_leader: bool) -> int:
     if not frozen or (end - frozen <= _LONGEST_CARD and not has_leader):
         return end
     return int(min(max(cut + _USUAL_CARD, frozen + _RING_OUT), end))
+
+
+def _comes_to_rest(sight: np.ndarray) -> bool:
+    """A card's animation slows down, where a freeze stops the action dead."""
+    if len(sight) < _LONG_GAP or sight["drift"][-1] < _MOVING:
+        return True
+    steps = sight["step"][-SECOND:-1]  # the last is only partly movement
+    is_one_shot = steps.max() < _NEW_SHOT
+    return bool(is_one_shot and steps[-1] < _SLOWED * np.median(steps))
 
 
 def _audible(sound: np.ndarray) -> np.ndarray:

@@ -65,6 +65,7 @@ def film_leader():
 BARS, SLATE, CARD = held(colour_bars(), 2, tone), plate("ACME 10 s"), plate("Buy ACME", "#c03020")
 SPOT = moving(4), tune(4)
 FREEZE = held(SPOT[0][-1], 5)
+EASING = [footage.picture(4, 2 - 2 * 0.6**tick) for tick in range(20)], tune(2)
 TWO_POP = held(plate("", "#555", "2"), 0.1, tone)
 
 LEADERS = {
@@ -101,6 +102,7 @@ SPOTS = {
     "ends on a card": [SPOT, held(CARD, 5, tune)],
     "ends on a silent card": [SPOT, held(CARD, 3)],
     "ends on a short freeze": [SPOT, held(SPOT[0][-1], 1)],
+    "ends on a picture that comes to rest": [SPOT, EASING, held(EASING[0][-1], 5, tune)],
     "is one still": [held(CARD, 10, tune)],
 }
 
