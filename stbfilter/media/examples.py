@@ -23,7 +23,7 @@ from stbfilter.media.kinds import ExampleSpec, Kept, Kind
 from stbfilter.media.spots import Progress, read_spot, stated_length_s
 from stbfilter.media.stills import is_still, read_grounds
 
-REVISION = 9  # of what is cached; raise it whenever an example would be described differently
+REVISION = 10  # of what is cached; raise it whenever an example would be described differently
 
 Example = PictureExample | ClipExample
 

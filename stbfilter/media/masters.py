@@ -153,8 +153,8 @@ def _comes_to_rest(sight: np.ndarray) -> bool:
     if len(sight) < _LONG_GAP or sight["drift"][-1] < _MOVING:
         return True
     steps = sight["step"][-SECOND:-1]  # the last is only partly movement
-    is_one_shot = steps.max() < _NEW_SHOT
-    return bool(is_one_shot and steps[-1] < _SLOWED * np.median(steps))
+    steps = steps[max([0, *np.flatnonzero(steps > _NEW_SHOT) + 1]) :]
+    return bool(len(steps) and steps[-1] < _SLOWED * np.median(steps))
 
 
 def _audible(sound: np.ndarray) -> np.ndarray:
