@@ -37,8 +37,8 @@ PAST = datetime(2021, 3, 4, 12).timestamp()
 PAST_DAY = "from=2021-03-04&to=2021-03-04"
 VIDEO = "document.querySelector('video')"
 LOGGED = [f"logged {number}" for number in range(9)]
-CARD = 3
-"""The scene that follows the advert."""
+CARD, CARD_S = 3, 0.2
+"""The scene that follows the advert, and the moment of it that is an example."""
 
 _ids = count(1_000_000)  # far from those that the daemon gives
 
@@ -59,7 +59,7 @@ def files(folder, program):
         "master": footage.video(folder / "master.mp4", master),
         "jingle": folder / "jingle.mp3",
         "radio": folder / "radio.ts",
-        "card": footage.still(folder / "card.png", CARD, 1),
+        "card": footage.still(folder / "card.png", CARD, CARD_S),
         "one": footage.still(folder / "one.png", OTHER),
         "two": footage.still(folder / "two.png", OTHER + 1),
         "black": footage.still(folder / "black.png", footage.BLACK),
@@ -151,9 +151,19 @@ def pictures(tab, selector):
     return [base64.b64decode(data) for data in tab.run(script, selector)]
 
 
-def shows(jpeg, seed, time_s=0):
+def distance(jpeg, seed, time_s):
     picture = np.asarray(Image.open(io.BytesIO(jpeg)).resize(footage.SIZE), int)
-    return np.abs(picture - footage.picture(seed, time_s)).mean() < 6
+    return np.abs(picture - footage.picture(seed, time_s)).mean()
+
+
+def shows(jpeg, seed, time_s=0):
+    return distance(jpeg, seed, time_s) < 6
+
+
+def is_best_card(jpeg):
+    """S-frames are 0.2 s apart, so the best is within 0.1 s of the example."""
+    time_s = min(np.arange(0, 1.2, 0.04), key=lambda time_s: distance(jpeg, CARD, time_s))
+    return shows(jpeg, CARD, time_s) and abs(time_s - CARD_S) < 0.15
 
 
 def answering(*statuses):
@@ -211,9 +221,9 @@ def test_nine_logged_events_at_once_each_show_their_best_picture(tab, receiver):
     for name, event in wait_for(ended).items():
         assert event["recording"] is None
         data = receiver.get(f"api/events/{event['id']}/picture").content
-        assert shows(data, CARD, 1), name
+        assert is_best_card(data), name
     tab.go("events?filter=logged 8")
-    tab.wait(lambda: any(shows(one, CARD, 1) for one in pictures(tab, ".aired img")))
+    tab.wait(lambda: any(map(is_best_card, pictures(tab, ".aired img")[:3])))
 
 
 def test_a_hung_receiver_shows_as_offline_and_leaves_a_gap(tab, receiver):

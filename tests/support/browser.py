@@ -124,7 +124,13 @@ class Tab:
         return self.wait(lambda: self.run(_FIND, selector, name))
 
     def click(self, name, selector="button, a, summary"):
-        self.wait(lambda: (found := self.run(_FIND, selector, name)) and not found.click())
+        def attempt():
+            if found := self.run(_FIND, selector, name):
+                self.run("arguments[0].scrollIntoView({block: 'center'})", found)  # clear of bars
+                found.click()
+            return found
+
+        self.wait(attempt)
 
     def field(self, label):
         return self.find("input, select, textarea", label)
