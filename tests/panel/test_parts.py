@@ -8,10 +8,13 @@ import pytest
 
 from stbfilter.errors import StbfilterError
 from stbfilter.panel import attempts, lanes
+from stbfilter.panel.aired import AiredPictures
 from stbfilter.panel.attempts import Attempts
 from stbfilter.panel.cache import FileCache
 from stbfilter.panel.jobs import examples
+from stbfilter.panel.pictures import Thumbnails
 from stbfilter.panel.refusal import Refusal
+from stbfilter.storage.events import Event
 from tests.support import footage
 from tests.support.waiting import until
 
@@ -77,6 +80,36 @@ async def test_a_lane_stays_bounded_when_its_callers_leave(monkeypatch):
     assert started == ["a"]
     finish.set()
     assert (await last, started) == ("c", ["a", "c"])
+
+
+async def test_a_logged_event_keeps_its_picture_when_the_look_back_has_moved_on(tmp_path):
+    """Here a stream, and the picture made of it, is the text of its moment."""
+
+    async def run_job(_limit_s, _job, stream, _at_s):
+        return stream
+
+    control = SimpleNamespace(
+        config=SimpleNamespace(cache_dir=tmp_path),
+        filters=dict,
+        run_job=run_job,
+        stream_around=lambda _, at: (b"%g" % at, 0) if at >= oldest else None,
+    )
+    lane = lanes.JobLane(control, at_once=1, limit_s=1)
+    aired = AiredPictures(control, lane, Thumbnails(control, lane))
+    decoding = asyncio.create_task(aired.run())
+    event = Event(1, "News", "short cut", 100, 103, 1, open=True, best_s=1)
+    late = event._replace(id=2, end=120)
+    for oldest, progress in [  # noqa: B007
+        (90, event),
+        (90, event._replace(best_s=2)),
+        (110, event := event._replace(best_s=2, filter="long cut", end=120, open=False)),
+        (110, late),
+    ]:
+        aired.follow(progress)
+
+    oldest = 200
+    assert [await aired.picture(one) for one in (event, late)] == [b"102", b"119.5"]
+    decoding.cancel()
 
 
 def test_a_clip_past_the_limit_on_length_is_refused(tmp_path, monkeypatch):

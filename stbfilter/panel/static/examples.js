@@ -61,7 +61,7 @@ export function previews(example, signal) {
         "div.row",
         null,
         button("Play", play, { symbol: "play" }),
-        kept && h("small", null, `Kept: ${from} s to ${to} s of the file`),
+        kept && h("small", null, `Kept: ${from} s to ${to} s of the file.`),
         kind === "clip" && example.has_sound === false && h("small", null, "It has no sound."),
       ),
   );

@@ -30,7 +30,10 @@ export function editChannel(channel) {
   const fields = element.elements;
   const plain = ["url", "program", "interface", "language", "rendition", "enabled"];
   const bindings = Object.fromEntries(plain.map((name) => [name, binding(fields[name])]));
-  const draft = new Draft({ ...bindings, headers: asLines(fields.headers) }, channel ?? NEW_CHANNEL);
+  const draft = new Draft(
+    { ...bindings, headers: asLines(fields.headers) },
+    channel ?? NEW_CHANNEL,
+  );
   const dialog = openDialog(channel ? `Edit ${channel.name}` : "Add a channel", () => element);
   const load = async (signal) => draft.follow(await get(path, {}, signal));
   if (channel) dialog.keepCurrent(load, ["channel"]);

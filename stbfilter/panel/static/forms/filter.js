@@ -155,8 +155,9 @@ function manyFilters(files, { defaults, presets }) {
     progress.hidden = true;
     const left = rows.filter((row) => !row.saved).length;
     const made = `Made ${count(rows.length - left, "filter")}.`;
-    if (!left) return dialog.close(), toast(made);
-    if (!signal.aborted) throw new Error(`${made} ${count(left, "file")} failed: the list says why.`);
+    if (!left) return (dialog.close(), toast(made));
+    if (!signal.aborted)
+      throw new Error(`${made} ${count(left, "file")} failed: the list says why.`);
     dialog = open();
     throw new Error(`Stopped. ${made} Not saved: the ${count(left, "file")} in the list.`);
   };

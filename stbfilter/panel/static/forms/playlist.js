@@ -104,12 +104,7 @@ function chooser({ entries, skipped }, onDone) {
     ),
     list,
     skipped.length > 0 &&
-      h(
-        "details",
-        null,
-        h("summary", null, `${number(skipped.length)} left out`),
-        leftOut,
-      ),
+      h("details", null, h("summary", null, `${number(skipped.length)} left out`), leftOut),
     interfaceField(),
   );
 }

@@ -59,7 +59,11 @@ export function settingsFields(kind, settings, presets) {
       h(
         "div.fields",
         null,
-        field("In point", numberInput("in_s", { placeholder: "Automatic" }), "Seconds into the file"),
+        field(
+          "In point",
+          numberInput("in_s", { placeholder: "Automatic" }),
+          "Seconds into the file",
+        ),
         field("Out point", numberInput("out_s", { placeholder: "Automatic" })),
       ),
       tick("Count it even where another filter fits better", { name: "independent" }),

@@ -36,7 +36,9 @@ export function takeFromRecording(recording, start_s, isRadio) {
 function take(title, call, { sourceField, source, labels, whyShort }) {
   const limits = { min: 2, max: 120, step: "any", required: true };
   const length = h("input", { type: "number", name: "length_s", value: 10, ...limits });
-  const lengthField = Object.assign(field("Length in seconds", length), { hidden: "image" in labels });
+  const lengthField = Object.assign(field("Length in seconds", length), {
+    hidden: "image" in labels,
+  });
   const onchange = ({ target }) => (lengthField.hidden = target.value !== "clip");
   const submit = async (dialog, fields) => {
     const length_s = lengthField.hidden ? null : Number(length.value);

@@ -163,7 +163,7 @@ function describe(event) {
       partial && badge(`Partial, ${format.percent(event.coverage)}`, "warn"),
       badge(`Score ${format.percent(event.score)}`),
       !event.recording_id && !event.open && badge("No video"),
-      event.checked === false && badge("Not checked"),
+      event.checked === false && !event.open && badge("Not checked"),
       event.differs.length > 0 &&
         button(`Differs in ${event.differs.join(" and ")}`, () => compare(event), {
           kind: "differs",

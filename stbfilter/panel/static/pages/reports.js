@@ -68,7 +68,11 @@ function totals({ days, channel_time_s: channelTime, not_watched: causes }) {
   return [
     figure("Whole airings", number(total("whole")), "Pictures count as whole"),
     figure("Partial airings", number(total("partial")), "Only part of the clip aired"),
-    figure("Airings that differ", number(total("differs")), "In picture or sound, from the example"),
+    figure(
+      "Airings that differ",
+      number(total("differs")),
+      "In picture or sound, from the example",
+    ),
     total("on_air") > 0 && figure("On air now", number(total("on_air")), "Counted when they end"),
     figure("Time on air", duration(total("aired_s")), "Of all airings together"),
     figure(
