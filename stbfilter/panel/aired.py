@@ -36,7 +36,7 @@ class AiredPictures:
     def __init__(self, control: Control, lane: JobLane, thumbnails: Thumbnails) -> None:
         self._control, self._lane, self._thumbnails = control, lane, thumbnails
         self._taken: OrderedDict[tuple[int, EventView], tuple[object, float]] = OrderedDict()
-        """For each picture of an event, its latest key in the cache and the moment that it shows."""
+        """For each picture of an event, its latest key in the cache and its moment."""
         self._waiting: dict[object, _Making] = {}
         self._changed = asyncio.Condition()
         self._arrived = asyncio.Event()

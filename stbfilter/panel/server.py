@@ -37,6 +37,8 @@ from stbfilter.storage.credentials import Credentials, generate_password
 
 STATIC = Path(__file__).parent / "static"
 MAX_JSON_BYTES = 4_000_000
+MAX_ADDRESS_BYTES = 65_536
+"""A query may name hundreds of channels."""
 ROUTES = [
     route
     for part in (
@@ -90,6 +92,7 @@ async def serve_panel(control: Control) -> AsyncIterator[Panel]:
         logger=_log,
         auto_decompress=False,
         handler_cancellation=True,
+        max_line_size=MAX_ADDRESS_BYTES,
         keepalive_timeout=75,
         shutdown_timeout=1,
     )

@@ -447,18 +447,21 @@ def test_taking_from_a_channel_says_what_is_held_and_plays_it(tab):
     tab.wait(f"{VIDEO}?.currentTime > 0.2 && {VIDEO}.videoWidth > 0")
 
 
-def test_radio_is_shown_taken_from_and_played(tab, receiver, files, program):
+def test_a_sound_is_found_on_radio_which_is_shown_played_and_taken_from(
+    tab, receiver, files, program
+):
     address, name = free_address(), f"radio{next(_ids)}"
     add_channel(receiver, name, url=address, enabled=True)
     options = f"-v error -re -stream_loop -1 -i {files['radio']} -t 120 -c copy -f mpegts"
     command = [program("ffmpeg"), "-nostdin", *options.split(), f"{address}?pkt_size=1316"]
     with subprocess.Popen(command) as station:
         try:
-            add_tape(receiver, {"tape": files["radio"]}, name, time.time() - 60)
-            tab.go(f"recordings?channel={name}")
-            tab.find("article img.loaded")
-            tab.click("", "article .cover")
-            tab.wait(f"{VIDEO}?.currentTime > 2 && {VIDEO}.videoWidth == 0")
+            receiver.add_filter("jingle", files["jingle"], before_s=1, after_s=0)
+            tab.go(f"events?channel={name}")
+            tab.find(".aired img.loaded")
+            tab.click(f"Play jingle on {name}")
+            tab.wait(f"{VIDEO}?.played.length && {VIDEO}.played.end(0) > 1")
+            assert tab.run(f"return {VIDEO}.videoWidth") == 0
 
             tab.go(f"channels?search={name}")
             tab.expect("article", "(Watching|Analysing).*Radio")

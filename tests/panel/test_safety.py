@@ -10,12 +10,15 @@ import requests
 from stbfilter.panel.server import ROUTES
 from stbfilter.storage.database import connect
 from stbfilter.storage.definitions import stored_channels
-from tests.support.panel import receiving
+from tests.support.panel import free_address, receiving
+from tests.support.receiver import wait_for
 
 
 @pytest.fixture(scope="module")
 def receiver(tmp_path_factory):
-    with receiving(tmp_path_factory.mktemp("receiver"), panel={"behind_proxy": True}) as running:
+    folder = tmp_path_factory.mktemp("receiver")
+    dead = [{"name": name, "url": free_address()} for name in ("dead", "gone")]
+    with receiving(folder, panel={"behind_proxy": True}, channels=dead) as running:
         yield running
 
 
@@ -37,7 +40,7 @@ def test_without_a_login_everything_but_the_login_page_answers_401(stranger):
             assert stranger(method, path, headers=headers).status_code == 401, path
 
     assert {route.path for route in ROUTES if route.public} == {"/healthz", "/session"}
-    assert stranger("GET", "healthz").json() == {"status": "ok"}
+    assert list(stranger("GET", "healthz").json()) == ["status"]
     assert "script-src 'self';" in stranger("GET", "").headers["Content-Security-Policy"]
 
 
@@ -142,6 +145,12 @@ def test_an_import_keeps_a_playlists_headers_and_hides_them(receiver):
     assert dict(stored.address.headers) == {"User-Agent": "hush"}
 
 
+def test_dead_channels_are_an_alarm(receiver, stranger):
+    (alarm,) = wait_for(lambda: receiver.read("api/alarms")["alarms"])
+    assert "2 of 2" in alarm
+    assert stranger("GET", "healthz").json() == {"status": "alarm"}
+
+
 def test_tls_and_public_metrics_and_no_trust_in_forwarded_addresses(program, tmp_path):
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=panel"
     files = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
@@ -153,6 +162,7 @@ def test_tls_and_public_metrics_and_no_trust_in_forwarded_addresses(program, tmp
         receiver.verify = str(tmp_path / "cert.pem")
         del receiver.headers["Authorization"]
         assert receiver.url.startswith("https://")
+        assert receiver.read("healthz") == {"status": "ok"}
         assert "stbfilter_uptime_seconds" in receiver.get("metrics").text
         login = receiver.post("session", json={"password": receiver.passwords[0]})
         assert "Secure" in login.headers["Set-Cookie"]

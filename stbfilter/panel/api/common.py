@@ -27,6 +27,8 @@ def _addressable(name: str) -> str:
 
 NewName = Annotated[Name, AfterValidator(_addressable)]
 KnownName = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+KnownNames = Annotated[list[KnownName], Field(default_factory=list, max_length=1000)]
+StartAndEnd = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
 class NameSearch(Schema):

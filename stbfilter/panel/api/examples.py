@@ -12,7 +12,7 @@ from pydantic import Field
 
 from stbfilter.media.kinds import ExampleSpec, Kind
 from stbfilter.panel.api.channels import find_channel
-from stbfilter.panel.api.common import BYTES, JPEG, KnownName, jpeg, remove
+from stbfilter.panel.api.common import BYTES, JPEG, KnownName, StartAndEnd, jpeg, remove
 from stbfilter.panel.api.names import resolve
 from stbfilter.panel.api.recordings import find_recording
 from stbfilter.panel.example_store import MAX_UPLOAD_BYTES
@@ -36,7 +36,7 @@ class ShownExample(Schema):
     kind: Kind
     duration_s: float | None
     """Of the part that is kept."""
-    kept_s: tuple[float, float] | None
+    kept_s: StartAndEnd | None
     """Where that part begins and ends in the file."""
     has_sound: bool
     taken_s: float | None = None

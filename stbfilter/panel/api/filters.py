@@ -12,7 +12,16 @@ from pydantic import Field, model_validator
 from stbfilter.config.filters import MAX_FILTERS, FilterConfig, FilterSettings
 from stbfilter.filtering.measure import Match, Sensitivity, preset
 from stbfilter.media.kinds import Kind
-from stbfilter.panel.api.common import JPEG, KnownName, NameSearch, NewName, require_editable, utc
+from stbfilter.panel.api.common import (
+    JPEG,
+    KnownName,
+    KnownNames,
+    NameSearch,
+    NewName,
+    StartAndEnd,
+    require_editable,
+    utc,
+)
 from stbfilter.panel.api.examples import ExampleId, ExampleView, example_jpeg, kind_of
 from stbfilter.panel.api.names import present_names, resolve
 from stbfilter.panel.refusal import Refusal
@@ -53,7 +62,7 @@ class ShownFilter(FilterSettings):
     origin: Origin
     kind: Kind
     duration_s: float | None
-    kept_s: tuple[float, float] | None
+    kept_s: StartAndEnd | None
     """The part of the example's file that is matched."""
     has_sound: bool
     missing_channels: list[str]
@@ -68,7 +77,7 @@ class FilterQuery(NameSearch):
     """Which filters to list."""
 
     limit: int = Field(100, ge=1, le=1000)
-    channel: list[KnownName] = Field(default_factory=list)
+    channel: KnownNames
     """Only filters that name one of these channels."""
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from stbfilter.config.names import MAX_NAME_LENGTH
 from stbfilter.errors import UsageError
-from stbfilter.panel.api.common import KnownName
+from stbfilter.panel.api.common import KnownNames
 from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Call, Endpoints, Schema
 from stbfilter.storage import lookup
@@ -20,8 +20,8 @@ routes = Endpoints()
 class Named(Schema):
     """Repeat a parameter to choose several. Case and spaces do not matter."""
 
-    filter: list[KnownName] = Field(default_factory=list)
-    channel: list[KnownName] = Field(default_factory=list)
+    filter: KnownNames
+    channel: KnownNames
 
     async def named(self, call: Call) -> Selection:
         return Selection(

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from stbfilter.config.receiver import RecordingsConfig
 from stbfilter.errors import StbfilterError
-from stbfilter.panel.api.common import JPEG, KnownName, attachment, jpeg, utc
+from stbfilter.panel.api.common import JPEG, KnownNames, attachment, jpeg, utc
 from stbfilter.panel.api.names import resolve
 from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Call, Endpoints, RowId, Schema
@@ -54,7 +54,7 @@ class ShownRecording(Schema):
 class RecordingQuery(Schema):
     """Which recordings to list."""
 
-    channel: list[KnownName] = Field(default_factory=list)
+    channel: KnownNames
     pinned: bool | None = None
     before: RowId | None = None
     """The `next` of the page before."""
