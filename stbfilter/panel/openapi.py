@@ -60,6 +60,7 @@ def _operation(route: Endpoint, references: dict[Any, Json]) -> Json:
         "parameters": _parameters(route),
         "responses": {
             str(status): {"description": "Done", "content": content},
+            "400": {"description": "Malformed or too long", "content": {"text/plain": {}}},
             "4XX": {"description": "Refused", "content": as_json(Problem)},
         },
     }

@@ -37,7 +37,7 @@ class Schema(BaseModel):
 
 
 class Problem(Schema):
-    """The body of every answer with a status of 400 or more."""
+    """The body of every answer with a status above 400."""
 
     error: str
     """The cause and, where there is one, the remedy."""

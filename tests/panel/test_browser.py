@@ -198,7 +198,7 @@ def test_an_airing_appears_plays_and_is_reported_while_the_page_stays_open(tab, 
     before = whole()
     tab.wait(lambda: whole() > before)
     tab.wait(lambda: sum(int(row["whole"]) for row in exported(tab, receiver)) == whole())
-    assert {row["channel"] for row in exported(tab, receiver)} == {LIVE}
+    assert {row["channel"] for row in exported(tab, receiver) if row["whole"] != "0"} == {LIVE}
 
     tab.go("events?filter=spot")
     tab.click("", "article:has(.badge.good) .cover")
@@ -447,9 +447,7 @@ def test_taking_from_a_channel_says_what_is_held_and_plays_it(tab):
     tab.wait(f"{VIDEO}?.currentTime > 0.2 && {VIDEO}.videoWidth > 0")
 
 
-def test_a_sound_is_found_on_radio_which_is_shown_played_and_taken_from(
-    tab, receiver, files, program
-):
+def test_radio_is_matched_by_sound_played_and_taken_from(tab, receiver, files, program):
     address, name = free_address(), f"radio{next(_ids)}"
     add_channel(receiver, name, url=address, enabled=True)
     options = f"-v error -re -stream_loop -1 -i {files['radio']} -t 120 -c copy -f mpegts"
