@@ -460,6 +460,9 @@ def test_radio_is_matched_by_sound_played_and_taken_from(tab, receiver, files, p
             tab.click(f"Play jingle on {name}")
             tab.wait(f"{VIDEO}?.played.length && {VIDEO}.played.end(0) > 1")
             assert tab.run(f"return {VIDEO}.videoWidth") == 0
+            tape = add_tape(receiver, {"tape": files["radio"]}, name, time.time() - 60)
+            trial = receiver.call("POST", f"api/recordings/{tape}/trial", json={"filter": "jingle"})
+            assert len(trial["matches"]) == 1
 
             tab.go(f"channels?search={name}")
             tab.expect("article", "(Watching|Analysing).*Radio")
