@@ -91,10 +91,8 @@ def is_intact(records: np.ndarray) -> np.ndarray:
     return _sums(records) == _CHECK_SUM
 
 
-def unpack(record: np.void, body: bytes, start_utc: float) -> np.ndarray | None:
-    """A block's SFRAMEs, timed in UTC; None if the body is damaged."""
-    if len(body) != record["size"] or zlib.crc32(body) != record["crc"]:
-        return None
+def unpack(record: np.void, body: bytes, start_utc: float) -> np.ndarray:
+    """A block's SFRAMEs, timed in UTC."""
     rows, unpacker = int(record["rows"]), zlib.decompressobj(_RAW_DEFLATE)
     data = np.frombuffer(unpacker.decompress(body), np.uint8)
     marks, pace, levels = np.split(data, [rows, 5 * rows])

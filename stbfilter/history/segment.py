@@ -5,7 +5,9 @@ START is UTC in milliseconds. Times inside count from it, so renaming a segment 
 """
 
 import struct
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
@@ -81,14 +83,11 @@ class Segment:
 
     def unpacked(self, records: np.ndarray) -> Iterator[np.ndarray | None]:
         """The SFRAMEs of each of these blocks, or None for one that is damaged."""
-        for record in records:
-            try:
-                with self.path(BODIES).open("rb", buffering=0) as file:
-                    file.seek(record["offset"])
-                    body = file.read(record["size"])
-            except OSError:
-                body = b""
-            yield blocks.unpack(record, body, self.start_utc)
+        for record, body in zip(records, self._bodies(records), strict=True):
+            yield None if body is None else blocks.unpack(record, body, self.start_utc)
+
+    def is_undamaged(self, records: np.ndarray) -> np.ndarray:
+        return np.array([body is not None for body in self._bodies(records)], bool)
 
     def frames(self, start_utc: float = -inf, end_utc: float = inf) -> np.ndarray:
         """Its SFRAMEs from `start_utc` until just before `end_utc`. Their `time_s` is UTC."""
@@ -122,6 +121,15 @@ class Segment:
         for old, new in zip(self._paths(), other._paths(), strict=True):
             if old.exists():
                 old.rename(new)
+
+    def _bodies(self, records: np.ndarray) -> Iterator[bytes | None]:
+        path = self.path(BODIES)
+        for offset, size, crc in records[["offset", "size", "crc"]].tolist():
+            body = b""
+            with suppress(OSError), path.open("rb", buffering=0) as file:
+                file.seek(offset)
+                body = file.read(size)
+            yield body if len(body) == size and zlib.crc32(body) == crc else None
 
     def _paths(self) -> tuple[Path, Path]:
         """Bodies go first, since a segment is found by its index."""
