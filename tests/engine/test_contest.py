@@ -1,4 +1,4 @@
-"""Sound, and filters that compete. A spot is pictures (parts of scenes) and sound (parts of tunes)."""
+"""Sound, and filters that compete. A spot has parts of scenes, and parts of noises."""
 
 from dataclasses import replace
 from functools import cache
