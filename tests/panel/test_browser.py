@@ -14,6 +14,7 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -193,14 +194,14 @@ def test_an_airing_appears_plays_and_is_reported_while_the_page_stays_open(tab, 
     tab.run("window.keptInterval = setInterval; window.setInterval = () => 0")
     tab.go("reports?filter=SPOT&first_day=2021-03-04&last_day=2021-03-04")
     tab.expect("main", "Nothing to report")
-    tab.go("reports?filter=spot")
+    tab.go(f"reports?filter=spot&channel={quote(LIVE)}")
     tab.run("window.setInterval = keptInterval")
     before = whole()
     tab.wait(lambda: whole() > before)
     tab.wait(lambda: sum(int(row["whole"]) for row in exported(tab, receiver)) == whole())
-    assert {row["channel"] for row in exported(tab, receiver) if row["whole"] != "0"} == {LIVE}
+    assert {row["channel"] for row in exported(tab, receiver)} == {LIVE}
 
-    tab.go("events?filter=spot")
+    tab.go(f"events?filter=spot&channel={quote(LIVE)}")
     tab.click("", "article:has(.badge.good) .cover")
     tab.wait(f"{VIDEO}?.currentTime > 1.2 && {VIDEO}.videoWidth == {footage.SIZE[0]}")
     tab.wait(f"{VIDEO}.webkitAudioDecodedByteCount > 0 || {VIDEO}.mozHasAudio")
