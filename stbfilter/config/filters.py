@@ -11,14 +11,17 @@ from stbfilter.config.values import (
     FilePath,
     Name,
     Names,
+    OneOrMany,
     Seconds,
 )
 from stbfilter.filtering.measure import Measure, preset
 from stbfilter.media.kinds import KINDS, ExampleSpec, Kind
 
 MAX_FILTERS = 50_000
+MAX_TAGS = 32
 
 Descriptor = Literal["layout", "scalable_color", "color_structure", "edge_histogram"]
+Tags = Annotated[tuple[Name, ...], OneOrMany, Field(max_length=MAX_TAGS)]
 Weights = dict[Descriptor, Annotated[float, Field(ge=0, le=1000)]]
 
 
@@ -38,6 +41,10 @@ class FilterSettings(Model):
     enabled: bool = True
     independent: bool = False
     """It does not compete with other filters for an airing."""
+    tags: Tags = ()
+    """Names by which events and reports are selected and grouped."""
+    alarm: bool = False
+    """Its example is a fault, such as a slate: an airing raises an alarm."""
     in_s: Seconds | None = Field(default=None, validation_alias="in")
     """This and `out_s` bound the part of the example to keep. None leaves out a master's leader."""
     out_s: Seconds | None = Field(default=None, validation_alias="out")
