@@ -21,9 +21,10 @@ def command() -> None:
 @command.command()
 @click.argument("name")
 @config_file
-def add(name: str, path: Path) -> None:
+@click.option("--read-only", is_flag=True, help="It can look at everything and change nothing.")
+def add(name: str, path: Path, read_only: bool) -> None:
     """Print a new token. It cannot be shown again."""
-    click.echo(_credentials(path).add_token(printable(name)))
+    click.echo(_credentials(path).add_token(printable(name), read_only))
 
 
 @command.command("list")
@@ -31,7 +32,8 @@ def add(name: str, path: Path) -> None:
 def list_tokens(path: Path) -> None:
     """List the tokens by date and name."""
     for token in _credentials(path).tokens():
-        click.echo(f"{datetime.fromtimestamp(token.created, UTC):%Y-%m-%d}  {token.name}")
+        limit = "" if token.kind == "token" else "  (read-only)"
+        click.echo(f"{datetime.fromtimestamp(token.created, UTC):%Y-%m-%d}  {token.name}{limit}")
 
 
 @command.command()

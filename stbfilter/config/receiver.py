@@ -5,6 +5,7 @@ import socket
 from pathlib import Path
 from string import Formatter
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
@@ -19,6 +20,7 @@ from stbfilter.config.values import (
     Name,
     OneOrMany,
     Seconds,
+    TimeOfDay,
     split_listen,
 )
 
@@ -84,6 +86,18 @@ class PanelConfig(Model):
     behind_proxy: bool = False
     """Believe the X-Forwarded-For, -Host and -Proto headers."""
     metrics_public: bool = False
+    public_url: str | None = Field(default=None, max_length=1000)
+    """Use `url`."""
+
+    @field_validator("public_url")
+    @classmethod
+    def _is_a_base(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or set(url) & set("?#@ "):
+            raise ValueError("expected the panel's address, such as https://tv.example.org/")
+        return f"{url.rstrip('/')}/"
 
     @model_validator(mode="after")
     def _tls_is_whole(self) -> Self:
@@ -99,6 +113,13 @@ class PanelConfig(Model):
     def port(self) -> int:
         return split_listen(self.listen)[1]
 
+    @property
+    def url(self) -> str:
+        """Where others reach the panel, for links. It ends with a slash."""
+        host = socket.gethostname() if self.host in ("0.0.0.0", "::") else self.host
+        place = f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
+        return self.public_url or f"{'https' if self.tls_cert else 'http'}://{place}/"
+
 
 class Config(Model):
     """The whole configuration file."""
@@ -106,6 +127,7 @@ class Config(Model):
     name: Name = Field(default_factory=socket.gethostname)
     """Tells this receiver from others in notifications."""
     state_dir: FilePath = Field(default=Path("stbfilter-state"), validate_default=True)
+    day_start_s: TimeOfDay = Field(default=0, validation_alias="day_start")
     channels: Annotated[tuple[ChannelConfig, ...], OneOrMany] = ()
     playlists: Annotated[tuple[PlaylistConfig, ...], Field(max_length=100), OneOrMany] = ()
     filters: Annotated[tuple[FilterConfig, ...], OneOrMany] = ()

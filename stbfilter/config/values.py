@@ -56,6 +56,12 @@ def parse_size_bytes(value: Any) -> Any:
     return round(float(size[1]) * (1024 if size[3] else 1000) ** power)
 
 
+def parse_time_of_day_s(value: Any) -> int:
+    if clock := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?", str(value).strip()):
+        return int(clock[1]) * 3600 + int(clock[2]) * 60
+    raise ValueError("expected a time of day from 00:00 to 23:59, such as 06:00")
+
+
 def split_listen(text: str) -> tuple[str, int]:
     """The host and port of a listening address. A bare port is on loopback."""
     try:
@@ -109,6 +115,8 @@ AnyCase = BeforeValidator(_folded)
 """Annotates a Literal of lower-case words."""
 
 Seconds = Annotated[float, Field(ge=0), BeforeValidator(parse_duration_s)]
+TimeOfDay = Annotated[int, BeforeValidator(parse_time_of_day_s)]
+"""Seconds after midnight, by the clock on the wall."""
 Bytes = Annotated[int, Field(ge=0), BeforeValidator(parse_size_bytes)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_name)]
 Names = Annotated[tuple[Name, ...], Field(min_length=1), OneOrMany]

@@ -4,10 +4,8 @@ They have a file of their own, so that a lost or copied database gives none of t
 method reads that file, so a command's change holds at once in a running daemon. All of them block.
 """
 
-import fcntl
 import hashlib
 import hmac
-import os
 import secrets
 import time
 from collections.abc import Iterator
@@ -17,17 +15,17 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from stbfilter.atomic import whole_file
 from stbfilter.errors import StbfilterError, UsageError
+from stbfilter.storage.private import locked, write_private
 
 MIN_PASSWORD_LENGTH = 8
 MAX_PASSWORD_LENGTH = 1024
 SESSION_LIFE_S = 30 * 86400
 LOGIN_CODE_LIFE_S = 86400
 MAX_OF_A_KIND = 100
-_LOCK_FLAGS = os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW
 
-Kind = Literal["token", "session", "login code"]
+Kind = Literal["token", "read-only token", "session", "login code"]
+TOKENS: tuple[Kind, ...] = ("token", "read-only token")
 
 
 class _Password(BaseModel):
@@ -65,8 +63,8 @@ class _Contents(BaseModel):
     secrets: dict[str, Secret] = {}
     """By SHA-256, oldest first. They are random, so a slow hash would add nothing."""
 
-    def of_kind(self, kind: Kind) -> dict[str, Secret]:
-        return {digest: secret for digest, secret in self.secrets.items() if secret.kind == kind}
+    def of_kind(self, *kinds: Kind) -> dict[str, Secret]:
+        return {digest: secret for digest, secret in self.secrets.items() if secret.kind in kinds}
 
     def add(self, kind: Kind, name: str = "", life_s: float | None = None) -> str:
         for digest in list(self.of_kind(kind))[: 1 - MAX_OF_A_KIND]:
@@ -106,7 +104,7 @@ class Credentials:
         stored.digest = stored.digest_of(password)
         with self._changing() as contents:
             contents.password = stored
-            contents.secrets = contents.of_kind("token")
+            contents.secrets = contents.of_kind(*TOKENS)
 
     def log_in(self, password: str) -> str | None:
         """A new session, if the password is right."""
@@ -136,24 +134,27 @@ class Credentials:
                 del contents.secrets[_digest(session)]
 
     def accepts(self, kind: Kind, value: str) -> bool:
+        return self.kind_of(value) == kind
+
+    def kind_of(self, value: str) -> Kind | None:
         secret = self._read().secrets.get(_digest(value))
-        return secret is not None and secret.kind == kind and not secret.expired
+        return secret.kind if secret and not secret.expired else None
 
     def tokens(self) -> list[Secret]:
-        return list(self._read().of_kind("token").values())
+        return list(self._read().of_kind(*TOKENS).values())
 
-    def add_token(self, name: str) -> str:
+    def add_token(self, name: str, read_only: bool = False) -> str:
         with self._changing() as contents:
-            names = [token.name for token in contents.of_kind("token").values()]
+            names = [token.name for token in contents.of_kind(*TOKENS).values()]
             if name in names:
                 raise UsageError(f"there is a token called {name!r}: revoke it, or use a new name")
             if len(names) >= MAX_OF_A_KIND:
                 raise UsageError(f"there are already {MAX_OF_A_KIND} tokens: revoke one first")
-            return contents.add("token", name)
+            return contents.add("read-only token" if read_only else "token", name)
 
     def revoke_token(self, name: str) -> None:
         with self._changing() as contents:
-            digests = {token.name: digest for digest, token in contents.of_kind("token").items()}
+            digests = {token.name: digest for digest, token in contents.of_kind(*TOKENS).items()}
             if name not in digests:
                 raise UsageError(f"no token is called {name!r}: `token list` shows the names")
             del contents.secrets[digests[name]]
@@ -171,28 +172,11 @@ class Credentials:
 
     @contextmanager
     def _changing(self) -> Iterator[_Contents]:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        lock = os.open(self.path.with_suffix(".lock"), _LOCK_FLAGS, 0o600)
-        try:
-            self._hand_over(lock)
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(self.path):
             contents = self._read()
             contents.secrets = {key: s for key, s in contents.secrets.items() if not s.expired}
             yield contents
-            self._write(contents)
-        finally:
-            os.close(lock)
-
-    def _write(self, contents: _Contents) -> None:
-        with whole_file(self.path, 0o600) as file:
-            self._hand_over(file.fileno())
-            file.write(contents.model_dump_json(indent=1).encode())
-
-    def _hand_over(self, descriptor: int) -> None:
-        """Keep a file that was made under sudo readable by the daemon's user."""
-        folder = self.path.parent.stat()
-        if os.geteuid() == 0 and folder.st_uid != 0:
-            os.fchown(descriptor, folder.st_uid, folder.st_gid)
+            write_private(self.path, contents.model_dump_json(indent=1))
 
 
 def _encode(text: str) -> bytes:

@@ -1,7 +1,7 @@
 """Time zones and days. As a zone, None stands for the machine's own."""
 
 import os
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 from stbfilter.errors import UsageError
@@ -25,9 +25,11 @@ def zone_name(zone: tzinfo | None) -> str:
     return f"{datetime.now().astimezone():%Z}" if name.startswith("/") else name
 
 
-def day_of(unix_time: float, zone: tzinfo | None) -> date:
-    return datetime.fromtimestamp(unix_time, zone).date()
+def day_of(unix_time: float, zone: tzinfo | None, edge_s: float = 0) -> date:
+    """A day begins `edge_s` after midnight, by the clock on the wall."""
+    day = datetime.fromtimestamp(unix_time, zone).date()
+    return day if unix_time >= day_start(day, zone, edge_s) else day - timedelta(days=1)
 
 
-def day_start(day: date, zone: tzinfo | None) -> float:
-    return datetime.combine(day, datetime.min.time(), zone).timestamp()
+def day_start(day: date, zone: tzinfo | None, edge_s: float = 0) -> float:
+    return (datetime.combine(day, time(), zone) + timedelta(seconds=edge_s)).timestamp()
