@@ -6,7 +6,7 @@ a change of speed by a tenth moves every band, so the words of each form are unr
 
 import pickle
 import subprocess
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -36,21 +36,27 @@ class Piece(NamedTuple):
         return frames
 
 
+@lru_cache(1)
+def samples_of(file: str, form: str) -> np.ndarray:
+    """A form is a speed, which is negative for backwards."""
+    raw = "-ac", "1", "-ar", str(round(SAMPLES_PER_S / abs(float(form)))), "-f", "f32le", "-"
+    data = subprocess.check_output(["ffmpeg", "-v", "error", "-i", SOUND / f"{file}.opus", *raw])
+    return np.frombuffer(data, np.float32)[:: -1 if float(form) < 0 else 1]
+
+
 @cache
 def pieces() -> list[Piece]:
     path = CACHE / f"sound-{REVISION}.pickle"
     if not path.exists():
         made = []
         for file in sorted(SOUND.glob("*.opus")):
-            for speed in SPEEDS:
-                raw = "-ac", "1", "-ar", str(round(SAMPLES_PER_S / speed)), "-f", "f32le", "-"
-                data = subprocess.check_output(["ffmpeg", "-v", "error", "-i", file, *raw])
-                for way in (1, -1):
-                    samples = np.frombuffer(data, np.float32)[::way]
-                    moments = np.arange(0, len(samples), SAMPLES_PER_S // CLIP_WORDS_PER_S)
-                    parts = np.array_split(moments, 1 + len(moments) // 8000)
-                    words = np.concatenate([words_at(samples, part) for part in parts])
-                    made.append((file.stem, f"{speed * way:+}", words))
+            for form in (f"{speed * way:+}" for speed in SPEEDS for way in (1, -1)):
+                samples = samples_of(file.stem, form)
+                moments = np.arange(0, len(samples), SAMPLES_PER_S // CLIP_WORDS_PER_S)
+                parts = np.array_split(moments, 1 + len(moments) // 8000)
+                made.append(
+                    (file.stem, form, np.concatenate([words_at(samples, p) for p in parts]))
+                )
         CACHE.mkdir(parents=True, exist_ok=True)
         path.write_bytes(pickle.dumps(made))
     return [Piece(*each) for each in pickle.loads(path.read_bytes())]

@@ -18,7 +18,7 @@ from stbfilter.closeup.planes import blurred, detail, pooled, shrunk, spread
 
 WIDTH, HEIGHT = 640, 360
 CELL = 8  # pixels a side
-FOUND, WELL_FOUND = 0.6, 0.93  # fits
+FOUND, WELL_FOUND = 0.5, 0.93  # fits
 LEAST_DETAIL = 0.004  # mean square; a fade or a plain slate has less, and could be anywhere
 LETTERING = 45  # grey levels between a stroke and its ground
 _TRIED = 3  # places that are refined

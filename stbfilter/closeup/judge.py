@@ -9,14 +9,16 @@ from stbfilter.closeup.placing import CORNER
 from stbfilter.closeup.planes import spread
 
 # In grey levels. Coding leaves up to 8, and another digit makes 40 or more.
-NOISE, CHANGE = 8, 20
+CLEAN_NOISE, NOISE, FAINT_CHANGE, CHANGE = 6, 8, 13, 20
 NOISE_FACTOR = 3.0  # times the difference that all but a few cells are within
 MOTION_SHARE, MOST_MOTION = 0.15, 100  # coding is worst where the picture moves
 ONCE = 1.6  # a change that is seen at one moment only must be this much clearer
-CLEAR_FIT = 0.92
+CLEAR_FIT, CLEAN_FIT = 0.92, 0.993  # to see a change, and a faint one
+GROSS_STROKE, GROSS_CELLS, GROSS_AGREEMENT = 0.4, 12, 0.6
 STILL = 12  # levels by which a cell may change, and count as standing still
 OVERLAY_SHARE = 0.6  # of the moments
-WIDEST_TEXT = 0.4  # of the picture's width; a wider change near an edge is a ticker or a banner
+# Shares of a line near the top or the foot: that always differs, and that is added to the example.
+TICKER_SHARE, BANNER_SHARE = 0.4, 0.08
 # Shares of the picture: left, top, right, bottom.
 LOGO_CORNERS = ((0, 0, *CORNER), (1 - CORNER[0], 0, 1, CORNER[1]))
 SAFE_AREA = (0.03, 0.03, 0.97, 0.97)
@@ -47,14 +49,14 @@ def likest(subjects: Sequence[Moments]) -> int:
 
 def changed_place(moments: Moments) -> tuple[int, Box] | None:
     """The moment and the place at which the air is most clearly not the example."""
-    clear = {at: each for at, each in enumerate(moments) if each and each.fit >= CLEAR_FIT}
-    if not clear:
+    found = {at: each for at, each in enumerate(moments) if each}
+    if not found:
         return None
-    overlay = _overlay(list(clear.values()))
-    levels = np.array([_changes(each) * ~overlay for each in clear.values()])
+    overlay = _overlay(list(found.values()))
+    levels = np.array([np.maximum(_fine(each), _gross(each)) * ~overlay for each in found.values()])
     levels *= (levels > ONCE) | (np.count_nonzero(levels, 0) > 1)
     best = int(levels.max((1, 2)).argmax())
-    return ([*clear][best], _box_around(levels[best])) if levels.any() else None
+    return ([*found][best], _box_around(levels[best])) if levels.any() else None
 
 
 def is_graphic(example: np.ndarray) -> bool:
@@ -74,29 +76,47 @@ def other_artwork(found: Comparison | None) -> Box | None:
     return _box_around(levels) if is_other else None
 
 
-def _changes(found: Comparison) -> np.ndarray:
+def _fine(found: Comparison) -> np.ndarray:
     """For the cells that tell of another version, how many times more than noise they differ."""
     shape = found.difference.shape
     noise = np.quantile(found.difference[_zone(shape, MIDDLE)], 0.9)
-    allowed = max(CHANGE, NOISE_FACTOR * noise) + MOTION_SHARE * found.motion.clip(0, MOST_MOTION)
-    changed = found.difference > allowed
+    is_clean = found.fit >= CLEAN_FIT and np.quantile(found.difference, 0.98) < CLEAN_NOISE
+    least = FAINT_CHANGE if is_clean else CHANGE
+    allowed = max(least, NOISE_FACTOR * noise) + MOTION_SHARE * found.motion.clip(0, MOST_MOTION)
+    changed = (found.difference > allowed) & (found.fit >= CLEAR_FIT)
     # Lettering that was replaced counts anywhere. What was added may be the channel's own.
     is_telling = found.lettering | (_zone(shape, MIDDLE) & (found.motion < STILL))
-    is_banner = spread(changed, 1, np.maximum).mean(1, keepdims=True) > WIDEST_TEXT
-    is_banner = spread(is_banner, 1, np.maximum) & ~_zone(shape, (0, MIDDLE[1], 1, MIDDLE[3]))
+    is_banner = (changed & _bare(found)).mean(1, keepdims=True) > BANNER_SHARE
+    is_banner = spread(is_banner, 2, np.maximum) & ~_zone(shape, (0, MIDDLE[1], 1, MIDDLE[3]))
     return (
         found.difference / allowed * (changed & is_telling & ~is_banner & _zone(shape, SAFE_AREA))
     )
 
 
+def _gross(found: Comparison) -> np.ndarray:
+    """The same for a change so large that it spoils the fit, and would pass for noise."""
+    allowed = np.maximum(2 * CHANGE, GROSS_STROKE * found.strokes)
+    changed = (found.difference > allowed) & found.lettering & _zone(allowed.shape, MIDDLE)
+    agreement = np.mean(found.difference[_zone(allowed.shape, MIDDLE)] < NOISE)
+    is_gross = changed.sum() >= GROSS_CELLS and agreement > GROSS_AGREEMENT
+    return found.difference / allowed * changed * is_gross
+
+
 def _overlay(moments: list[Comparison]) -> np.ndarray:
     """The cells under a logo or a ticker: they differ throughout, whatever the example shows."""
-    differs = np.array([each.difference > NOISE + 4 for each in moments])
-    bare = differs & ~np.array([spread(each.lettering, 1, np.maximum) for each in moments])
-    overlay = (differs.mean(0) >= OVERLAY_SHARE) & (bare.mean(0) >= OVERLAY_SHARE / 3)
+    differs = np.array([each.difference > FAINT_CHANGE for each in moments])
+    always, bare = differs.mean(0) >= OVERLAY_SHARE, differs & [*map(_bare, moments)]
+    overlay = always & (bare.mean(0) >= OVERLAY_SHARE / 3)
+    is_ticker = always.mean(1, keepdims=True) > TICKER_SHARE
+    overlay |= is_ticker & ~_zone(overlay.shape, (0, MIDDLE[1], 1, MIDDLE[3]))
     for corner in LOGO_CORNERS:
-        overlay |= _zone(overlay.shape, corner)
+        overlay |= _zone(overlay.shape, corner) & (always | bare.any(0))
     return spread(overlay, 2, np.maximum)
+
+
+def _bare(found: Comparison) -> np.ndarray:
+    """The cells with no lettering near them in the example."""
+    return ~spread(found.lettering, 1, np.maximum)
 
 
 def _zone(shape: tuple[int, ...], box: Box) -> np.ndarray:

@@ -61,6 +61,13 @@ def test_one_digit_chooses_between_versions_and_an_unknown_version_differs(spots
     assert place.top < 0.9 < place.bottom and 0.5 < place.left < place.right < 0.62
 
 
+def test_a_change_is_seen_however_large_or_small_and_wherever_it_is(spots, tmp_path):
+    cards = {"brand": "MEGAFOOD", "price": "145.50"}, {"terms": "until 31 June"}, {"code": "B7"}
+    air = aired(tmp_path, "air.ts", *(advert(**card) for card in cards))
+    found = api.scan(air, clips=spots / "usual.mp4")
+    assert [each.differs == ("picture",) or not each.whole for each in found] == [True] * len(cards)
+
+
 def test_what_a_channel_does_to_the_picture_is_no_difference(spots, tmp_path):
     air = aired(tmp_path, "air.ts", *([*map(change, advert())] for change in CHANGES.values()))
     found = list(api.scan(air, clips=spots / "usual.mp4"))

@@ -29,11 +29,16 @@ def round_logo(text, colour="red", ground="white", radius=0.3, hole=0.0):
     return lettered(np.asarray(image), text, size=0.4 * radius, colour=ground)
 
 
-def end_card(price="9.99", phone="0808 157 0123"):
+def end_card(
+    price="9.99", phone="0808 157 0123", brand="MEGAMART", terms="until 30 June", code="A7"
+):
     card = boxed(
         np.full((SIZE[1], SIZE[0], 3), (30, 60, 120), np.uint8), 0.4, 0.2, 0.6, 0.3, "gold"
     )
-    card = lettered(lettered(card, "MEGAMART", y=0.42, size=0.16), f"only {price}", y=0.62)
+    card = lettered(lettered(card, brand, y=0.42, size=0.16), f"only {price}", y=0.62)
+    card = lettered(
+        lettered(card, f"Offer valid {terms}", y=0.8, size=0.033), code, 0.88, 0.1, 0.06
+    )
     return lettered(card, phone, y=0.9, size=0.05)
 
 
