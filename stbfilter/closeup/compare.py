@@ -33,6 +33,8 @@ class Comparison(NamedTuple):
     frame: int
     """Which of the example's pictures it is."""
     fit: float
+    retoned: float
+    """By how many grey levels the channel has changed the picture, on average."""
     difference: np.ndarray
     """In grey levels."""
     strokes: np.ndarray
@@ -78,7 +80,7 @@ def compare(
 
 def _maps(
     screen: np.ndarray, frames: list[np.ndarray], at: int, place: Place
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
     cut, (rows, columns) = taken(screen.astype(np.float32), place)
     shown = np.zeros((HEIGHT, WIDTH), bool)
     shown[rows, columns][_MARGIN:-_MARGIN, _MARGIN:-_MARGIN] = True
@@ -90,7 +92,8 @@ def _maps(
     )
     example = near[min(at, 1)]
     clear = clear_part(cut.shape, (rows, columns)) & shown
-    cut = _retoned(cut, example, clear)
+    toning = _toning(cut, example, clear)
+    cut += toning
     cut += _softening(example, example - cut, clear)
     # A change of frame rate may show any blend of neighbouring frames.
     error = np.maximum(np.maximum(cut - np.max(near, 0), np.min(near, 0) - cut), 0) * shown
@@ -98,15 +101,15 @@ def _maps(
     strokes = spread(darkest, 2, np.maximum).astype(np.int16) - spread(brightest, 2, np.minimum)
     maps = blurred(error, 1.4), strokes, brightest - darkest
     difference, strokes, motion = (pooled(each, CELL, np.maximum) for each in maps)
-    return difference, strokes, motion
+    return float(np.abs(toning[_SOME]).mean()), difference, strokes, motion
 
 
-def _retoned(cut: np.ndarray, example: np.ndarray, clear: np.ndarray) -> np.ndarray:
-    """The screen with the example's levels, by the curve that suits most of it."""
+def _toning(cut: np.ndarray, example: np.ndarray, clear: np.ndarray) -> np.ndarray:
+    """What gives the screen the example's levels, by the curve that suits most of it."""
     ours, theirs = (plane[_SOME][clear[_SOME]] / 128 - 1 for plane in (cut, example))
     curve = _robust_fit(np.vander(ours, 4, increasing=True).T, theirs - ours, 0.05)
     level = cut / 128 - 1
-    return cut + 128 * (curve[0] + level * (curve[1] + level * (curve[2] + level * curve[3])))
+    return 128 * (curve[0] + level * (curve[1] + level * (curve[2] + level * curve[3])))
 
 
 def _softening(example: np.ndarray, error: np.ndarray, clear: np.ndarray) -> np.ndarray:

@@ -11,10 +11,11 @@ from stbfilter.closeup.planes import spread
 # In grey levels. Coding leaves up to 8, and another digit makes 40 or more.
 CLEAN_NOISE, NOISE, FAINT_CHANGE, CHANGE = 6, 8, 13, 20
 NOISE_FACTOR = 3.0  # times the difference that all but a few cells are within
+MOST_RETONED = 12  # a change of colour moves some levels more than one curve can follow
 MOTION_SHARE, MOST_MOTION = 0.15, 100  # coding is worst where the picture moves
 ONCE = 1.6  # a change that is seen at one moment only must be this much clearer
 CLEAR_FIT, CLEAN_FIT = 0.92, 0.993  # to see a change, and a faint one
-GROSS_STROKE, GROSS_CELLS, GROSS_AGREEMENT = 0.4, 12, 0.6
+GROSS_STROKE, GROSS_CELLS, GROSS_AGREEMENT = 0.4, 12, 0.7
 STILL = 12  # levels by which a cell may change, and count as standing still
 OVERLAY_SHARE = 0.6  # of the moments
 # Shares of a line near the top or the foot: that always differs, and that is added to the example.
@@ -81,7 +82,7 @@ def _fine(found: Comparison) -> np.ndarray:
     shape = found.difference.shape
     noise = np.quantile(found.difference[_zone(shape, MIDDLE)], 0.9)
     is_clean = found.fit >= CLEAN_FIT and np.quantile(found.difference, 0.98) < CLEAN_NOISE
-    least = FAINT_CHANGE if is_clean else CHANGE
+    least = (FAINT_CHANGE if is_clean else CHANGE) + min(found.retoned, MOST_RETONED)
     allowed = max(least, NOISE_FACTOR * noise) + MOTION_SHARE * found.motion.clip(0, MOST_MOTION)
     changed = (found.difference > allowed) & (found.fit >= CLEAR_FIT)
     # Lettering that was replaced counts anywhere. What was added may be the channel's own.

@@ -29,7 +29,7 @@ class Matcher:
     def __init__(self, filters: FilterSet, channel: str = "", can_look: bool = False) -> None:
         self._can_look = can_look
         keys = itertools.count(1)
-        self._filters = filters
+        self.filters, self.channel = filters, channel
         self._pictures = PictureEvents(filters.pictures, channel, keys)
         self._clips = [
             ClipEvents(each, channel, keys, filters.exhaustive) for each in filters.clips
@@ -43,7 +43,7 @@ class Matcher:
     @property
     def descriptors(self) -> frozenset[str]:
         """The names of those that some filter reads."""
-        return self._filters.descriptors
+        return self.filters.descriptors
 
     @property
     def held_from_s(self) -> float:
@@ -56,7 +56,7 @@ class Matcher:
         """Take an SFRAME array whose times follow those fed before."""
         if not len(frames):
             return []
-        if "sound" in self._filters.descriptors:
+        if "sound" in self.filters.descriptors:
             self._contests.log.feed(frames)
         self._contests.has_pictures = frames["present"].item(-1) != PRESENT["sound"]
         claims = [claim for clips in self._clips for claim in clips.feed(frames)]
@@ -79,7 +79,7 @@ class Matcher:
 
     def use(self, filters: FilterSet) -> list[Airing]:
         """Change to other filters, ending the open airings of those that are gone."""
-        self._filters = filters
+        self.filters = filters
         changes = zip(self._clips, filters.clips, strict=True)
         claims = [claim for events, clips in changes for claim in events.use(clips)]
         return self._completed(self._pictures.use(filters.pictures) + self._contests.take(claims))

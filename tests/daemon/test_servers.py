@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import os
 import re
-import shutil
 import subprocess
 import time
 from types import SimpleNamespace
@@ -133,7 +132,7 @@ def live(receiver, scene, airings):
 @in_namespace
 def run(tmp_path_factory, receiver_in, media, program):
     program("ffmpeg"), program("srt-live-transmit")
-    mediamtx = shutil.which("mediamtx", path="/opt/mediamtx/bin") or program("mediamtx")
+    mediamtx = program("mediamtx")
     folder = tmp_path_factory.mktemp("servers")
     with Provider(Folder(folder / "0")) as web:
         channels = SERVED | {name: web.url(f"/{page}") for name, page in PACKAGED.items()}
