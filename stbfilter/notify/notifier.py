@@ -65,6 +65,7 @@ class Notifier:
         self._mqtt: MqttLink | None = None
         self._name = config.name
         self._dropped_before = 0
+        self._alarm_fields: dict[str, dict[str, str]] = {}
         self.reconfigure(config)
 
     @property
@@ -105,17 +106,20 @@ class Notifier:
             self._send("channel_back", f"{name} is watched again", channel=name)
         self._touch()
 
+    def describe_alarm(self, source: str, **fields: str) -> None:
+        """Fields, such as its channel, for the notices of an alarm that is about to be raised."""
+        self._alarm_fields[source] = fields
+
     def alarm(self, source: str, message: str | None) -> None:
         is_storage = source in STORAGE_ALARMS
+        fields = {"source": source, **self._alarm_fields.get(source, {})}
         if message is not None:
             self._situation.alarms[source] = message
-            self._send("storage_alarm" if is_storage else "alarm", message, source=source)
+            self._send("storage_alarm" if is_storage else "alarm", message, **fields)
         elif self._situation.alarms.pop(source, None):
-            self._send(
-                "storage_ok" if is_storage else "alarm_over",
-                f"the {source} alarm is over",
-                source=source,
-            )
+            self._alarm_fields.pop(source, None)
+            kind: Kind = "storage_ok" if is_storage else "alarm_over"
+            self._send(kind, f"the {source} alarm is over", **fields)
 
     def lineup(self, channels: Iterable[str], filters: Iterable[str]) -> None:
         situation = self._situation
