@@ -44,6 +44,10 @@ class ChannelStatus:
     s_frames: int = 0
     errors: Mapping[str, int] | None = None
     """A counter for each kind of damage, by a snake_case name. Local drops are one of them."""
+    faults: Sequence[str] = ()
+    """What it is in alarm for: black, frozen, silent, or "filter" while an alarm filter is on."""
+    airings: Mapping[str, int] | None = None
+    """Those that have ended, by filter. Past a bound on names, the rest are under ""."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ COMMANDS = (
     "demo",
     "run",
     "check",
+    "install",
     "events",
     "backup",
     "password",

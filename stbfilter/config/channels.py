@@ -34,6 +34,7 @@ from stbfilter.net.languages import language_codes
 
 MAX_CHANNELS = 5_000
 MAX_ARGUMENTS = 200
+MAX_ALARM_S = 7 * 86400
 DEFAULT_REFRESH_S = 12 * 3600
 
 
@@ -77,6 +78,30 @@ Command = Annotated[
 ]
 
 
+def _is_off(value: Any) -> bool:
+    return str(value).lower() in ("off", "false", "no", "never")
+
+
+AlarmSeconds = Annotated[
+    Seconds, Field(le=MAX_ALARM_S), BeforeValidator(lambda value: 0 if _is_off(value) else value)
+]
+
+
+class AlarmTimes(Model):
+    """How long each fault of a channel lasts before it raises an alarm. 0 stands for never."""
+
+    black_s: AlarmSeconds = Field(default=30, validation_alias="black")
+    frozen_s: AlarmSeconds = Field(default=120, validation_alias="frozen")
+    silent_s: AlarmSeconds = Field(default=120, validation_alias="silent")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_a_switch(cls, value: Any) -> Any:
+        if str(value).lower() in ("on", "true", "yes"):
+            return {}
+        return dict.fromkeys(cls.model_fields, 0) if _is_off(value) else value
+
+
 class InputConfig(Model):
     """The settings that say how a stream is got, in the receiver's file and the head-end's."""
 
@@ -118,6 +143,7 @@ class ChannelConfig(InputConfig):
     interface: Interface | None = None
     program: ProgramNumber | None = None
     enabled: bool = True
+    alarms: AlarmTimes = Field(default_factory=AlarmTimes)
 
     @field_validator("url")
     @classmethod
@@ -162,6 +188,7 @@ class PlaylistConfig(Model):
     headers: Headers | None = Field(default=None, repr=False)
     rendition: Rendition | None = None
     language: Language | None = None
+    alarms: AlarmTimes = Field(default_factory=AlarmTimes)
     only: Names | None = None
     """Channel names or groups, in which * stands for any text."""
     skip: Names | None = None

@@ -92,6 +92,7 @@ def _channel(playlist: PlaylistConfig, entry: Entry) -> ListedChannel:
         headers=headers or None,
         rendition=playlist.rendition,
         language=playlist.language,
+        alarms=playlist.alarms,
     )
 
 

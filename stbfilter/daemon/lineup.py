@@ -6,10 +6,12 @@ import time
 from collections.abc import Mapping
 
 from stbfilter.config.channels import ChannelConfig
+from stbfilter.config.playlists import ListedChannel
 from stbfilter.daemon import conditions
 from stbfilter.daemon.source import Source
 from stbfilter.daemon.watcher import Services, Watcher
-from stbfilter.net.address import Address
+from stbfilter.net.address import Address, HttpAddress
+from stbfilter.net.signatures import unsigned
 from stbfilter.net.udp import Poller
 from stbfilter.status import Change, ChannelStatus, Origin
 from stbfilter.ts.packet import PACKET_BYTES
@@ -60,15 +62,21 @@ class Lineup:
         return [self._status(config, origin) for config, origin in self._wanted.values()]
 
     async def use(self, wanted: Mapping[str, tuple[ChannelConfig, Origin]]) -> None:
-        """Change to these channels. One whose settings are the same is not touched."""
+        """Change to these channels. One that still wants the same programme runs on."""
         async with self._changing:
-            self._wanted = dict(wanted)
+            removed, self._wanted = self._wanted.keys() - wanted.keys(), dict(wanted)
             enabled = {name: config for name, (config, _) in wanted.items() if config.enabled}
+            self._renew_addresses(enabled)
             for name, (source, watcher) in list(self._running.items()):
-                if watcher.config != enabled.get(name):
+                config = enabled.get(name)
+                if config and self._can_keep(source, watcher, config):
+                    watcher.take(config)
+                else:
                     del self._running[name]
                     source.unwatch(watcher)
                     await asyncio.sleep(0)
+            for name in removed:
+                self._services.tally.forget(name)
             new = {n: c.address for n, c in enabled.items() if n not in self._running}
             for key in self._sources.keys() - new.values():
                 if not self._sources[key].watchers:
@@ -106,6 +114,27 @@ class Lineup:
             async with asyncio.timeout(LAST_ANALYSIS_S):
                 await asyncio.gather(*(source.finish() for source in self._sources.values()))
         await self.use({})
+
+    def _can_keep(self, source: Source, watcher: Watcher, config: ChannelConfig) -> bool:
+        if config == watcher.config:
+            return True
+        return self._sources.get(config.address) is source and watcher.can_take(config)
+
+    def _renew_addresses(self, enabled: Mapping[str, ChannelConfig]) -> None:
+        """A working connection stays when only its access changes. The next has the new one."""
+        for old, source in list(self._sources.items()):
+            configs = [enabled[w.config.name] for w in source.watchers if w.config.name in enabled]
+            if not isinstance(old, HttpAddress) or configs == [w.config for w in source.watchers]:
+                continue
+            addresses = {config.address for config in configs}
+            new = addresses.pop() if len(addresses) == 1 else None
+            if not isinstance(new, HttpAddress) or new in self._sources or source.input.fault:
+                continue
+            # A playlist vouches by its name that it is the same channel. A typed address does not.
+            is_listed = all(isinstance(config, ListedChannel) for config in configs)
+            if unsigned(new) == unsigned(old) and (is_listed or new.url == old.url):
+                source.input.renew(new)
+                self._sources[new] = self._sources.pop(old)
 
     async def _collect(self, sources: list[tuple[Address, Source]]) -> None:
         poller, turn_s = self._poller, time.monotonic()
@@ -168,5 +197,7 @@ class Lineup:
             bit_rate_bps=source.bit_rate_bps,
             received_bytes=source.input.received_bytes,
             s_frames=counts["sframes"],
+            faults=watcher.alarms.faults,
+            airings=self._services.tally.of(config.name),
             errors={name: count for name, count in counts.items() if name not in _NOT_DAMAGE},
         )

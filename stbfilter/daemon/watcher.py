@@ -3,14 +3,18 @@
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
 
 from stbfilter.backoff import Restarts
 from stbfilter.config.channels import ChannelConfig
 from stbfilter.daemon import conditions
 from stbfilter.daemon.account import Account
+from stbfilter.daemon.alarms import ChannelAlarms
 from stbfilter.daemon.analysis import ChannelAnalysis
 from stbfilter.daemon.archive import Archive
 from stbfilter.daemon.budget import Budget
@@ -18,6 +22,7 @@ from stbfilter.daemon.conditions import Condition
 from stbfilter.daemon.library import FilterLibrary
 from stbfilter.daemon.lookout import Lookout
 from stbfilter.daemon.pool import Pool
+from stbfilter.daemon.tally import AiringTally
 from stbfilter.engine.channel import State, Update
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
@@ -30,6 +35,7 @@ log = logging.getLogger(__name__)
 
 RESTART_S = (2, 300)
 """The first and the longest wait after an internal error."""
+_FRESH_BATCHES = 64
 _CONDITIONS = {
     State.ANNOTATED: conditions.WATCHING,
     State.STARTING: conditions.STARTING,
@@ -54,6 +60,10 @@ class Services:
     def lookout(self) -> Lookout:
         return Lookout(self.workers, self.budget)
 
+    @cached_property
+    def tally(self) -> AiringTally:
+        return AiringTally()
+
 
 class Watcher:
     """An error in a channel's engine stops that channel only, and it is started again."""
@@ -61,6 +71,9 @@ class Watcher:
     def __init__(self, config: ChannelConfig, multiplex: Multiplex, services: Services) -> None:
         self.config = config
         self.condition, self.since = conditions.STARTING, time.time()
+        self.fresh_frames: deque[np.ndarray] = deque(maxlen=_FRESH_BATCHES)
+        """The latest batches of S-frames, for the catcher of previews to take."""
+        self.alarms = ChannelAlarms(config.name, services.store, services.notifier)
         self._services = services
         self._restarts, self._restart_s = Restarts(*RESTART_S), -math.inf
         services.store.watch.set(config.name, self.condition.state)
@@ -74,6 +87,19 @@ class Watcher:
     def _is_running(self) -> bool:
         return self.channel in self._multiplex.channels
 
+    def can_take(self, config: ChannelConfig) -> bool:
+        """Whether these settings ask for the programme and the sound that are being watched."""
+        is_same = config.program in (
+            self.config.program,
+            self.channel.number or self.config.program,
+        )
+        is_only = config.program is None and list(self._multiplex.programs) == [self.channel.number]
+        return (is_same or is_only) and config.languages == self.config.languages
+
+    def take(self, config: ChannelConfig) -> None:
+        """Change to settings that `can_take` allows, without a break."""
+        self.config, self.channel.program = config, config.program
+
     def collect(self, multiplex: Multiplex, source: Input, now_s: float) -> None:
         """Take this channel's part in a round."""
         try:
@@ -83,6 +109,9 @@ class Watcher:
                 for look in update.looks:
                     self._services.lookout.ask(self.channel, look)
                 self._enter(self._condition(source))
+                self.alarms.follow(
+                    update, self.config.alarms, self._services.library.statuses, now_s
+                )
             elif now_s >= self._restart_s:
                 self._follow(multiplex)
         except Exception:
@@ -120,6 +149,7 @@ class Watcher:
     def _follow(self, multiplex: Multiplex) -> None:
         config, services = self.config, self._services
         self._multiplex, self._filters = multiplex, services.library.filter_set
+        self.fresh_frames.clear()
         self.matcher = Matcher(self._filters, config.name, can_look=True)
         self.channel = multiplex.follow(self.matcher, config.program, config.languages)
         self._analysis = ChannelAnalysis(self.channel, services.workers, services.budget)
@@ -137,13 +167,19 @@ class Watcher:
 
     def _keep(self, update: Update) -> None:
         self._account.add(update.watched, time.monotonic())
+        if len(update.frames):
+            self.fresh_frames.append(update.frames)
         if update.pieces or update.airings:
             self.archive.keep(update)
+        for placed in update.airings:
+            if placed.airing.final:
+                self._services.tally.add(self.config.name, placed.airing.filter)
 
     def _release(self) -> None:
         self._analysis.close()
         self._services.lookout.forget(self.channel)
         self.archive.close()
+        self.alarms.close()
 
     def _enter(self, condition: Condition) -> None:
         """Note the channel's condition, and tell everyone if it is new."""
@@ -151,6 +187,8 @@ class Watcher:
         since = None if condition.watched else self._account.stop(condition.state)
         if condition == before:
             return
+        if condition == conditions.WATCHING:  # A head-end may describe no sound.
+            self.alarms.judge.forget_sound()
         name, services = self.config.name, self._services
         is_starting = condition == conditions.STARTING
         level = logging.INFO if condition.watched or is_starting else logging.WARNING

@@ -11,24 +11,34 @@ from stbfilter.net.address import HttpAddress
 from stbfilter.net.connection import GATHER_S, STALL_S, Connection
 from stbfilter.net.hls.follower import HlsFollower
 from stbfilter.net.hls.playlists import MAX_PLAYLIST_BYTES
+from stbfilter.net.input import Consumer
 from stbfilter.net.web import WebClient, read_whole
 
 _HEAD_BYTES = 64
 _PAGES = (b"<!doctype", b"<html", b"<head", b"<?xml", b"<mpd", b'{"')
 
 
-class HttpReader:
-    """Reads one address for a `Connection`. It keeps its place in HLS from one try to the next."""
+class HttpConnection(Connection):
+    """Reads one stream. It keeps its place in HLS from one try, and one signature, to the next."""
 
-    def __init__(self, address: HttpAddress) -> None:
+    def __init__(self, address: HttpAddress, consumer: Consumer) -> None:
         self._address = address
         self._hls = HlsFollower(address)
+        super().__init__(self._read, consumer)
 
-    async def read(self, connection: Connection) -> NoReturn:
+    def renew(self, address: HttpAddress) -> None:
+        self._address = address
+
+    async def _read(self, connection: Connection) -> NoReturn:
         self._hls.note_absence()
-        async with WebClient(self._address.url, dict(self._address.headers)) as client:
-            while True:
-                async with client.get(self._address.url) as (url, response):
+        while True:
+            await self._read_at(self._address, connection)
+
+    async def _read_at(self, address: HttpAddress, connection: Connection) -> None:
+        """Returns when HLS needs opening again, and there is a newer address for that."""
+        async with WebClient(address.url, dict(address.headers)) as client:
+            while address is self._address:
+                async with client.get(address.url) as (url, response):
                     head = await _head(response)
                     opening = head.removeprefix(codecs.BOM_UTF8).lstrip().lower()
                     if opening.startswith(_PAGES):

@@ -8,6 +8,7 @@ import numpy as np
 
 from stbfilter.backoff import backoff_s
 from stbfilter.errors import StbfilterError
+from stbfilter.net.address import HttpAddress
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 15
 _STEADY_S = 10
@@ -61,6 +62,10 @@ class Input(ABC):
     def alarm(self) -> str | None:
         """What someone must put right even though the stream comes."""
         return None
+
+    def renew(self, address: HttpAddress) -> None:
+        """For HTTP alone: make the next connection to this address of the same stream."""
+        raise NotImplementedError
 
     @abstractmethod
     def tend(self, now_s: float) -> None:

@@ -21,6 +21,6 @@ def connect(address: HttpAddress | RelayAddress | CommandAddress, consumer: Cons
         return Connection(partial(read_command, address), consumer)
     if isinstance(address, RelayAddress):
         return Connection(partial(read_relay, address), consumer)
-    from stbfilter.net.http import HttpReader  # aiohttp is slow to load
+    from stbfilter.net.http import HttpConnection  # aiohttp is slow to load
 
-    return Connection(HttpReader(address).read, consumer)
+    return HttpConnection(address, consumer)

@@ -13,6 +13,7 @@ from stbfilter.status import WATCHED, ChannelStatus
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
+_FAULTS = ("black", "frozen", "silent", "filter")
 # By the field of /api/system.
 _OF_RECEIVER = {
     "uptime_s": (Gauge, "uptime_seconds", "Time since the daemon started"),
@@ -68,3 +69,17 @@ class _Reading:
             for damage, count in (status.errors or {}).items():
                 errors.add_metric([status.config.name, damage], count)
         yield from (watched, state, errors)
+        yield from self._faults_and_airings()
+
+    def _faults_and_airings(self) -> Iterator[Metric]:
+        faults = Gauge("stbfilter_channel_fault", "1 while in alarm", labels=["channel", "fault"])
+        totals = Counter("stbfilter_channel_airings", "Airings that ended", labels=["channel"])
+        airings = Counter("stbfilter_airings", "The same, by filter", labels=["channel", "filter"])
+        for status in self.channels:
+            name, counts = status.config.name, status.airings or {}
+            for fault in _FAULTS:
+                faults.add_metric([name, fault], fault in status.faults)
+            totals.add_metric([name], sum(counts.values()))
+            for filter_name, count in counts.items():
+                airings.add_metric([name, filter_name], count)
+        yield from (faults, totals, airings)

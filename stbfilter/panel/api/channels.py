@@ -9,7 +9,9 @@ from aiohttp import web
 from pydantic import Field
 
 from stbfilter.config.channels import (
+    MAX_ALARM_S,
     MAX_CHANNELS,
+    AlarmTimes,
     ChannelConfig,
     Headers,
     Interface,
@@ -40,6 +42,17 @@ routes = Endpoints()
 MAX_STRIPS = 100
 
 
+_USUAL = AlarmTimes()
+
+
+class FaultTimes(Schema):
+    """How long each fault lasts before it raises an alarm. 0 stands for never."""
+
+    black_s: float = Field(_USUAL.black_s, ge=0, le=MAX_ALARM_S)
+    frozen_s: float = Field(_USUAL.frozen_s, ge=0, le=MAX_ALARM_S)
+    silent_s: float = Field(_USUAL.silent_s, ge=0, le=MAX_ALARM_S)
+
+
 class ChannelOptions(Schema):
     """All that the API can set on a channel, beside its name and address: never a command."""
 
@@ -50,6 +63,7 @@ class ChannelOptions(Schema):
     """Of the sound to match, where there are several."""
     rendition: Rendition | None = None
     headers: Headers | None = Field(None, repr=False)
+    alarms: FaultTimes = FaultTimes()
 
 
 class NewChannel(ChannelOptions):
@@ -79,6 +93,9 @@ class ShownChannel(Schema):
     interface: str | None
     program: int | None
     enabled: bool
+    alarms: FaultTimes
+    faults: list[str]
+    """What it is in alarm for: black, frozen, silent or filter."""
     state: str
     since: datetime
     cause: str
@@ -103,7 +120,7 @@ class ChannelQuery(NameSearch):
 
     limit: int = Field(MAX_CHANNELS, ge=1, le=MAX_CHANNELS)
     troubled: bool = False
-    """Only those that should be watched and are not."""
+    """Only those that should be watched and are not, or that have a fault."""
     strip_hours: float = Field(0, ge=0, le=MAX_HOURS)
     """Gives each of the first 100 channels a `strip`."""
 
@@ -132,7 +149,7 @@ async def list_channels(call: Call, query: ChannelQuery) -> ChannelPage:
         status
         for status in statuses
         if text in status.config.name.casefold()
-        and not (query.troubled and status.state in (*WATCHED, "disabled"))
+        and not (query.troubled and status.state in (*WATCHED, "disabled") and not status.faults)
     ]
     items = [_channel(status) for status in fitting[query.offset :][: query.limit]]
     if query.strip_hours:
@@ -206,12 +223,13 @@ async def _add(call: Call, channels: Sequence[NewChannel]) -> None:
             names.add(channel.name)
         if len(names) > MAX_CHANNELS:
             raise Refusal(409, f"a receiver takes at most {MAX_CHANNELS:,} channels")
-        await _put(call, [_config(dict(one), None) for one in channels])
+        await _put(call, [_config(one.model_dump(), None) for one in channels])
 
 
 def _config(given: dict[str, Any], old: ChannelConfig | None) -> ChannelConfig:
     settings: dict[str, Any] = {**dict(old), "headers": hidden.shown_headers(old)} if old else {}
-    settings |= given
+    alarms = dict(old.alarms if old else _USUAL) | given.get("alarms", {})
+    settings |= given | {"alarms": alarms}
     url = hidden.whole_address(settings["url"], old)
     headers = hidden.whole_headers(settings["headers"], url, old)
     return ChannelConfig.model_validate(settings | {"url": url, "headers": headers})
@@ -233,6 +251,8 @@ def _channel(status: ChannelStatus) -> ShownChannel:
         interface=status.config.interface,
         program=status.config.program,
         enabled=status.config.enabled,
+        alarms=FaultTimes(**dict(status.config.alarms)),
+        faults=list(status.faults),
         origin=status.origin,
         state=status.state,
         since=utc(status.since),

@@ -9,7 +9,8 @@ import { field, notice, tick } from "../widgets.js";
 
 const MOST_NAMED = 20;
 const VERBATIM = { autocapitalize: "off", spellcheck: false };
-const NEW_CHANNEL = { enabled: true, headers: {} };
+const NEW_CHANNEL = { enabled: true, headers: {}, alarms: {} };
+const FAULTS = { black_s: "Black", frozen_s: "Frozen", silent_s: "Silent" };
 
 export const interfaceField = () =>
   field(
@@ -31,7 +32,7 @@ export function editChannel(channel) {
   const plain = ["url", "program", "interface", "language", "rendition", "enabled"];
   const bindings = Object.fromEntries(plain.map((name) => [name, binding(fields[name])]));
   const draft = new Draft(
-    { ...bindings, headers: asLines(fields.headers) },
+    { ...bindings, headers: asLines(fields.headers), alarms: alarmTimes(fields) },
     channel ?? NEW_CHANNEL,
   );
   const dialog = openDialog(channel ? `Edit ${channel.name}` : "Add a channel", () => element);
@@ -84,6 +85,7 @@ function channelFields(channel) {
             "Of an HLS stream that has several.",
           ),
         ),
+        h("div.fields", null, Object.entries(FAULTS).map(alarmField(channel))),
         field(
           "HTTP headers",
           h("textarea", { name: "headers", placeholder: "User-Agent: Box/1", ...VERBATIM }),
@@ -92,6 +94,26 @@ function channelFields(channel) {
       ),
     ),
   ];
+}
+
+const alarmField =
+  (channel) =>
+  ([name, fault]) => {
+    const blank = channel ? { required: true } : { placeholder: "The usual" };
+    return field(
+      `${fault} alarm`,
+      h("input", { name, type: "number", min: 0, step: "any", ...blank }),
+      "After so many seconds; 0 for never.",
+    );
+  };
+
+function alarmTimes(fields) {
+  const times = Object.keys(FAULTS).map((name) => [name, binding(fields[name])]);
+  const isGiven = ([, seconds]) => seconds !== null;
+  return {
+    get: () => Object.fromEntries(times.map(([name, { get }]) => [name, get()]).filter(isGiven)),
+    set: (alarms) => times.forEach(([name, { set }]) => set(alarms[name])),
+  };
 }
 
 /** A line with no colon has no value, which the daemon refuses. */

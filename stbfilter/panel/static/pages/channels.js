@@ -36,6 +36,7 @@ const SNAPSHOT_MS = 15000;
 const TONES = {
   watching: "good",
   "analysing locally": "good",
+  skimming: "good",
   starting: "plain",
   disabled: "plain",
   overloaded: "warn",
@@ -81,6 +82,8 @@ export default function channels(page) {
 
 const lastSeen = () => h("span.when-stale", null, "Last seen: ");
 const stateBadge = ({ state }) => badge([lastSeen(), sentence(state)], TONES[state] ?? "bad");
+const faultBadges = ({ faults }) =>
+  faults.map((fault) => badge(fault === "filter" ? "Alarm filter" : sentence(fault), "bad"));
 const snapshot = ({ name }) => address(named("snapshots", name), { at: Date.now() });
 const errorCount = ({ errors }) => Object.values(errors).reduce((sum, n) => sum + n, 0);
 const bitRate = (channel) => `${number(channel.bit_rate_bps / 1e6, 1)} Mbit/s`;
@@ -95,6 +98,7 @@ function card(name) {
     fill(
       badges,
       stateBadge(channel),
+      faultBadges(channel),
       channel.radio && badge("Radio"),
       channel.recording && badge("● Recording", "bad"),
     );
@@ -201,6 +205,7 @@ function details(channel) {
   const damage = Object.entries(channel.errors).filter(([, n]) => n);
   return facts([
     ["State", [stateBadge(channel), ` since ${dateTime(channel.since)}`]],
+    ["Faults", channel.faults.length ? faultBadges(channel) : null],
     ["Address", channel.url],
     ["Interface", channel.joined_on ?? channel.interface],
     ["Programme number", channel.program],
