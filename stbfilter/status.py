@@ -7,7 +7,7 @@ from typing import Literal
 from stbfilter.config.channels import ChannelConfig
 from stbfilter.config.filters import FilterConfig
 
-WATCHED = ("watching", "analysing locally")
+WATCHED = ("watching", "analysing locally", "skimming")
 """The states in which filters are matched."""
 
 Medium = Literal["picture", "sound"]
@@ -23,8 +23,8 @@ class ChannelStatus:
     config: ChannelConfig
     origin: Origin
     state: str
-    """starting, watching, analysing locally, no signal, scrambled, no video, overloaded, failed
-    or disabled."""
+    """starting, watching, analysing locally, skimming, no signal, scrambled, no video,
+    overloaded, failed or disabled."""
     since: float
     """When the state began, in Unix time."""
     cause: str = ""
@@ -71,6 +71,19 @@ class FilterStatus:
         if not (self.config.clip or self.config.image):
             return "sound"
         return None if self.has_sound else "picture"
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryStatus:
+    """What the history holds, and what is being searched for in it."""
+
+    size_bytes: int
+    since: float | None
+    """How far back it reaches, in Unix time. None while it is empty."""
+    problem: str | None
+    """Why nothing is being added to it."""
+    progress: Mapping[str, float]
+    """For each filter that is being searched for, the share that is done."""
 
 
 @dataclass(frozen=True, slots=True)

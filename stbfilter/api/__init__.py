@@ -6,6 +6,7 @@ Importing it is quick: each function loads the decoders and kernels that it need
 from stbfilter.api.annotating import annotate
 from stbfilter.api.events import read_events
 from stbfilter.api.feedback import Feedback
+from stbfilter.api.history import add_to_history, search_history
 from stbfilter.api.scanning import scan
 from stbfilter.api.searching import search
 from stbfilter.errors import StbfilterError, UsageError
@@ -16,8 +17,10 @@ __all__ = [
     "ScannedAiring",
     "StbfilterError",
     "UsageError",
+    "add_to_history",
     "annotate",
     "read_events",
     "scan",
     "search",
+    "search_history",
 ]

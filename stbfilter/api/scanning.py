@@ -45,13 +45,6 @@ def scan(
 
     The options are those of `stbfilter scan`. Raises StbfilterError.
     """
-    given: dict[Kind, list[Path]] = {
-        "image": _paths(images),
-        "clip": _paths(clips),
-        "sound": _paths(sounds),
-    }
-    if not any(given.values()):
-        raise UsageError("there is nothing to look for; give a clip, an image or a sound")
     if cluster and jobs > 1:
         raise UsageError("jobs and cluster both spread the work; give one of them")
     from stbfilter.config.folders import MAX_SOURCES
@@ -66,8 +59,7 @@ def scan(
         "clip": shared | {"descriptor": descriptor, "independent": independent},
         "sound": shared | {"independent": independent},
     }
-    named = {path for paths in given.values() for path in paths}
-    filters = list(_filters(_configs(given, settings, feedback), named, feedback))
+    filters = example_filters({"image": images, "clip": clips, "sound": sounds}, settings, feedback)
     listings = {path: _listed(path, "source", MAX_SOURCES, feedback) for path in _paths(sources)}
     paths = list(dict.fromkeys(top / file for top, one in listings.items() for file in one.files))
     if not (filters and paths):
@@ -92,6 +84,16 @@ def scan(
             feedback.scanned(path, airings)
             found += airings
     return found
+
+
+def example_filters(
+    examples: Mapping[Kind, Paths], settings: Mapping[Kind, dict[str, Any]], feedback: Feedback
+) -> list[Filter]:
+    """A filter for each file that can be used, with the settings of its kind."""
+    given = {kind: _paths(paths) for kind, paths in examples.items()}
+    if not (named := {path for paths in given.values() for path in paths}):
+        raise UsageError("there is nothing to look for; give a clip, an image or a sound")
+    return list(_filters(_configs(given, settings, feedback), named, feedback))
 
 
 def _paths(given: Paths) -> list[Path]:

@@ -57,7 +57,7 @@ def command(
     if day and (since or until):
         raise UsageError("choose either --date, or --since and --until")
     zone = find_zone(time_zone)
-    start, end = _moment(day or since, zone, 0), _moment(day or until, zone, 1)
+    start, end = moment_of(day or since, zone, 0), moment_of(day or until, zone, 1)
     if start is not None and end is not None and start >= end:
         raise UsageError("--since must come before --until")
     config = load(path, Config)
@@ -72,7 +72,7 @@ def command(
         show(*found, zone, "json" if as_json else "csv" if as_csv else "table")
 
 
-def _moment(text: str | None, zone: tzinfo | None, days_on: int) -> float | None:
+def moment_of(text: str | None, zone: tzinfo | None, days_on: int) -> float | None:
     """A time, or midnight `days_on` days after a day begins."""
     from stbfilter.storage.zones import day_start
 
@@ -97,7 +97,7 @@ def _show_events(db: "Connection", selection: "Selection", zone: tzinfo | None, 
     from stbfilter.storage.zones import zone_name
 
     if form == "json":
-        return _print_json(map(export.event_json, all_events(db, selection)))
+        return print_json(map(export.event_json, all_events(db, selection)))
     if form == "csv":
         return export.write_events_csv(sys.stdout, all_events(db, selection), zone)
     rows = (
@@ -112,7 +112,7 @@ def _show_events(db: "Connection", selection: "Selection", zone: tzinfo | None, 
         )
         for event in all_events(db, selection)
     )
-    _print_table(("Start", "Channel", "Filter", "Length", "Airing", "Score", "Recording"), rows)
+    print_table(("Start", "Channel", "Filter", "Length", "Airing", "Score", "Recording"), rows)
     note = f"events: {count_events(db, selection):,}; time zone: {zone_name(zone)}"
     complain(f"{note}; --report adds the time that was not watched", "note")
 
@@ -122,6 +122,8 @@ def _remarks(event: "Event") -> str:
         "on air" if event.open else {True: "whole", False: "partial", None: ""}[event.whole],
         f"differs in {' and '.join(event.differs)}" if event.differs else "",
         "not checked" if event.checked is False else "",
+        "found afterwards" if event.afterwards else "",
+        "unsettled" if event.unsettled else "",
         f"resembles {' and '.join(event.resembles)}" if event.resembles else "",
     )
     return ", ".join(filter(None, remarks))
@@ -135,7 +137,7 @@ def _show_report(db: "Connection", selection: "Selection", zone: tzinfo | None, 
 
     counts = report(db, selection, zone)
     if form == "json":
-        return _print_json(export.report_records(counts, zone))
+        return print_json(export.report_records(counts, zone))
     if form == "csv":
         return export.write_report_csv(sys.stdout, counts, zone)
     rows = (
@@ -148,18 +150,18 @@ def _show_report(db: "Connection", selection: "Selection", zone: tzinfo | None, 
         for row in counts
     )
     counted = ("Whole", "Partial", "On air", "Differ")
-    _print_table(("Day", "Channel", "Filter", *counted, "Aired", "Not watched"), rows)
+    print_table(("Day", "Channel", "Filter", *counted, "Aired", "Not watched"), rows)
     note = f"time zone: {zone_name(zone)}"
     if (began := first_start(db)) and began > (selection.since or 0):
         note += f"; watching began at {datetime.fromtimestamp(began, zone):%Y-%m-%d %H:%M}"
     complain(note, "note")
 
 
-def _print_json(records: Iterable[dict[str, Any]]) -> None:
+def print_json(records: Iterable[dict[str, Any]]) -> None:
     sys.stdout.writelines(f"{json.dumps(record)}\n" for record in records)
 
 
-def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """A block at a time, with columns that only widen. rich's own tables hold every row."""
     from rich.cells import cell_len
 

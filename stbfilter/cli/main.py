@@ -12,6 +12,7 @@ COMMANDS = (
     "check",
     "install",
     "events",
+    "history",
     "backup",
     "password",
     "token",

@@ -23,6 +23,7 @@ Kind = Literal[
     "storage_ok",
     "alarm",
     "alarm_over",
+    "history_searched",
 ]
 _MAX_HINTS = 20  # the search for a near name is slow
 Topic = Annotated[str, Field(pattern=r"^[^+#$/\x00][^+#\x00]*$", max_length=200)]

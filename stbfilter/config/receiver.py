@@ -11,6 +11,7 @@ from pydantic import Field, field_validator, model_validator
 
 from stbfilter.config.channels import ChannelConfig, PlaylistConfig
 from stbfilter.config.filters import FilterConfig
+from stbfilter.config.history import HistoryConfig
 from stbfilter.config.loader import Model
 from stbfilter.config.notifications import NotificationsConfig
 from stbfilter.config.values import (
@@ -132,6 +133,7 @@ class Config(Model):
     playlists: Annotated[tuple[PlaylistConfig, ...], Field(max_length=100), OneOrMany] = ()
     filters: Annotated[tuple[FilterConfig, ...], OneOrMany] = ()
     recordings: RecordingsConfig = Field(default_factory=RecordingsConfig)
+    history: HistoryConfig = Field(default_factory=HistoryConfig)
     look_back_bytes: Bytes = Field(default=1_000_000_000, validation_alias="look_back_memory")
     analysis_cores: float | None = Field(default=None, ge=0, le=1024)
     """The CPU budget for channels without metadata. None means half of the machine's cores."""
@@ -150,6 +152,10 @@ class Config(Model):
     @property
     def recordings_dir(self) -> Path:
         return self.recordings.folder or self.state_dir / "recordings"
+
+    @property
+    def history_dir(self) -> Path:
+        return self.state_dir / "history"
 
     @property
     def cache_dir(self) -> Path:

@@ -13,8 +13,10 @@ from stbfilter.config.example_folders import lost_folders_alarm, remember
 from stbfilter.config.filters import FilterConfig
 from stbfilter.config.lineup import unknown_channels
 from stbfilter.config.receiver import Config
+from stbfilter.daemon.backfill import Backfill
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.health import lost_channels_alarm
+from stbfilter.daemon.history import Keeper
 from stbfilter.daemon.library import FilterLibrary
 from stbfilter.daemon.lineup import Lineup
 from stbfilter.daemon.playlists import PlaylistKeeper
@@ -23,7 +25,7 @@ from stbfilter.daemon.warmup import warm_up
 from stbfilter.daemon.watcher import Services
 from stbfilter.notify.notifier import open_notifier
 from stbfilter.panel.server import serve_panel
-from stbfilter.status import Change, ChannelStatus, Figures, FilterStatus, Origin
+from stbfilter.status import Change, ChannelStatus, Figures, FilterStatus, HistoryStatus, Origin
 from stbfilter.storage.database import connect
 from stbfilter.storage.definitions import stored_channels, stored_filters
 from stbfilter.storage.events import Event
@@ -72,6 +74,7 @@ class Daemon:
         self.config = config = config.model_copy(update=fixed)
         self._store.reconfigure(config)
         self._notifier.reconfigure(config)
+        self._keeper.config = config
         self._budget.cores = _analysis_cores(config)
         self._lineup.look_back_bytes = config.look_back_bytes
         await self._use_filters(recheck=[*config.filters, *self._panel_filters.values()])
@@ -121,6 +124,12 @@ class Daemon:
             alarms=list(self._store.alarms.values()),
         )
 
+    def history(self) -> HistoryStatus:
+        return HistoryStatus(*self._keeper.holdings, self._keeper.problem, self._backfill.progress)
+
+    async def flush_history(self) -> None:
+        await self._keeper.write()
+
     def alarm(self, source: str, message: str | None) -> None:
         self._store.alarm(source, message)
 
@@ -147,9 +156,12 @@ class Daemon:
             self._budget = Budget(_analysis_cores(config))
             stack.callback(workers.close)
             self._library = FilterLibrary(config.cache_dir, workers, self._on_filters)
+            keeper = self._keeper = Keeper(config, store.clock)
+            stack.push_async_callback(keeper.write)
             services = Services(
-                self._store, self._notifier, self._library, workers, self._budget, self.announce
+                store, self._notifier, self._library, workers, self._budget, keeper, self.announce
             )
+            self._backfill = Backfill(services)
             self._lineup = Lineup(services, config.look_back_bytes)
             stack.push_async_callback(self._lineup.close)
             stack.push_async_callback(self._stop_tasks)
@@ -168,6 +180,8 @@ class Daemon:
         await asyncio.gather(asyncio.to_thread(warm_up), self._use_filters())
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._library.complete.wait(), EXAMPLES_WAIT_S)
+        self._run(self._keeper.serve())
+        self._run(self._backfill.serve())
         self._run(self._lineup.serve())
         await self._use_channels()
         self._run(self._playlists.serve(self._use_channels))
@@ -222,6 +236,7 @@ class Daemon:
                 for name, cause in self._library.causes.items()
             }
         )
+        self._backfill.wake()
         self.announce(Change("filter"))
 
     def _on_commit(self, rows: Sequence[Event | Recording]) -> None:

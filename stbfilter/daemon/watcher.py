@@ -19,6 +19,7 @@ from stbfilter.daemon.analysis import ChannelAnalysis
 from stbfilter.daemon.archive import Archive
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.conditions import Condition
+from stbfilter.daemon.history import Keeper
 from stbfilter.daemon.library import FilterLibrary
 from stbfilter.daemon.lookout import Lookout
 from stbfilter.daemon.pool import Pool
@@ -54,6 +55,7 @@ class Services:
     library: FilterLibrary
     workers: Pool
     budget: Budget
+    keeper: Keeper
     announce: Callable[[Change], None]
 
     @cached_property
@@ -155,6 +157,7 @@ class Watcher:
         self._analysis = ChannelAnalysis(self.channel, services.workers, services.budget)
         self.archive = Archive(config.name, self.channel, services.store)
         self._account = Account(config.name, self.channel.utc, services.store.watch)
+        self._tap = services.keeper.tap(config.name, self.channel.utc)
 
     def _collect(self) -> Update:
         library = self._services.library
@@ -169,6 +172,7 @@ class Watcher:
         self._account.add(update.watched, time.monotonic())
         if len(update.frames):
             self.fresh_frames.append(update.frames)
+        self._tap.add(update.frames, time.monotonic())
         if update.pieces or update.airings:
             self.archive.keep(update)
         for placed in update.airings:
@@ -180,6 +184,7 @@ class Watcher:
         self._services.lookout.forget(self.channel)
         self.archive.close()
         self.alarms.close()
+        self._tap.close()
 
     def _enter(self, condition: Condition) -> None:
         """Note the channel's condition, and tell everyone if it is new."""

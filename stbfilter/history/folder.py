@@ -1,6 +1,7 @@
 """The history on disk: a folder for each channel, which holds its name and its segments."""
 
 import hashlib
+import os
 import re
 import secrets
 from contextlib import suppress
@@ -10,8 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from stbfilter.atomic import whole_file
-from stbfilter.history.segment import INDEX, SEGMENT_S, Segment, joined
+from stbfilter.history.segment import INDEX, SEGMENT_S, HistorySegment, joined
 
+_CORRECTION_S = 2.0  # frames that are set back by less are dropped, and begin no segment
 _NAME_FILE = "channel"
 _INDEX_NAME = re.compile(rf"(-?\d+)-(\w+){re.escape(INDEX)}")
 
@@ -31,19 +33,19 @@ class History:
 
     def segments(
         self, channel: str, start_utc: float = -inf, end_utc: float = inf
-    ) -> list[Segment]:
+    ) -> list[HistorySegment]:
         """Those of a channel that may hold some of that time, in order of their starts."""
         folder = self._folder_of(channel)
-        try:
-            names = [_INDEX_NAME.fullmatch(path.name) for path in folder.iterdir()]
-        except OSError:
-            return []
-        found = sorted((int(name[1]), name[2]) for name in names if name)
         return [
-            Segment(channel, folder, start_ms, tag)
-            for start_ms, tag in found
+            HistorySegment(channel, folder, start_ms, tag)
+            for start_ms, tag in _listed(folder)
             if start_utc - SEGMENT_S <= start_ms / 1000 < end_utc
         ]
+
+    def all_segments(self) -> list[HistorySegment]:
+        """For housekeeping, so also those whose channel's name is lost. None is given a name."""
+        folders = self.path.glob("[!.]*")
+        return [HistorySegment("", folder, *name) for folder in folders for name in _listed(folder)]
 
     def frames(self, channel: str, start_utc: float = -inf, end_utc: float = inf) -> np.ndarray:
         """A channel's SFRAMEs, timed in UTC. Of two segments with the same time, the first counts.
@@ -57,7 +59,7 @@ class History:
                 start_utc = np.nextafter(frames["time_s"][-1], inf)
         return joined(parts)
 
-    def segment_at(self, channel: str, start_ms: int, tag: str) -> Segment:
+    def segment_at(self, channel: str, start_ms: int, tag: str) -> HistorySegment:
         """A place for a segment. This makes the channel's folder."""
         folder = self._folder_of(channel)
         folder.mkdir(parents=True, exist_ok=True)
@@ -65,10 +67,19 @@ class History:
         if not path.exists() or path.read_bytes() != name:
             with whole_file(path) as file:
                 file.write(name)
-        return Segment(channel, folder, start_ms, tag)
+        return HistorySegment(channel, folder, start_ms, tag)
 
     def _folder_of(self, channel: str) -> Path:
         return self.path / hashlib.sha256(channel.encode()).hexdigest()[:16]
+
+
+def _listed(folder: Path) -> list[tuple[int, str]]:
+    """The starts and tags of its segments, in order."""
+    try:
+        names = map(_INDEX_NAME.fullmatch, os.listdir(folder))  # noqa: PTH208 (several times faster)
+    except OSError:
+        return []
+    return sorted((int(name[1]), name[2]) for name in names if name)
 
 
 class HistoryWriter:
@@ -76,7 +87,7 @@ class HistoryWriter:
 
     def __init__(self, history: History, channel: str, tag: str | None = None) -> None:
         self._history, self._channel, self._tag = history, channel, tag or secrets.token_hex(4)
-        self._segment: Segment | None = None
+        self._segment: HistorySegment | None = None
         self._last_utc = -inf
 
     def write(self, frames: np.ndarray) -> int:
@@ -85,6 +96,8 @@ class HistoryWriter:
         Every call ends a block, so multiples of BLOCK_ROWS waste no room.
         """
         written = 0
+        if len(frames) and 0 <= self._last_utc - frames["time_s"][0] < _CORRECTION_S:
+            frames = frames[np.searchsorted(frames["time_s"], self._last_utc, "right") :]
         while len(frames):
             times_utc = frames["time_s"]
             # After a failure a file may end in half a record, so nothing more is added to it.
@@ -95,7 +108,7 @@ class HistoryWriter:
             frames = frames[count:]
         return written
 
-    def _segment_for(self, utc_s: float) -> Segment:
+    def _segment_for(self, utc_s: float) -> HistorySegment:
         old = self._segment
         if old and self._last_utc < utc_s < old.start_utc + SEGMENT_S and old.path(INDEX).exists():
             return old

@@ -10,9 +10,10 @@ from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.looks import Look
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.matching import Matching
+from stbfilter.engine.sounds import Soundtrack
 from stbfilter.history.folder import History
 from stbfilter.history.sieve import Sieve, can_sift
-from stbfilter.history.spans import Span, clipped, merged
+from stbfilter.history.spans import Need, Span, clipped, merged
 
 MARGIN_S = 12.0
 """Matched on each side of an airing, so that the matcher is in the state that it had live."""
@@ -30,12 +31,25 @@ class Finding(NamedTuple):
     versions: tuple[str, ...] = ()
     """If only a close look could settle it, the filters that it would have chosen among."""
 
+    @property
+    def is_unsettled(self) -> bool:
+        """Also for a logo or a card, which the layout confuses with its lookalikes."""
+        return bool(self.versions) or (self.airing.whole is None and self.airing.checked is False)
+
 
 def can_search(definition: Filter) -> bool:
     """Whether it needs nothing but what the history keeps."""
     if isinstance(definition, PictureFilter):
         return {name for name, weight in definition.measure.weights.items() if weight} == {"layout"}
     return definition.example.descriptor == "layout" or not len(definition.example.frames)
+
+
+def need_of(definition: Filter) -> Need:
+    if isinstance(definition, PictureFilter):
+        return "picture"
+    if not len(definition.example.frames):
+        return "sound"
+    return None if Soundtrack.can_find(definition.example) else "picture"
 
 
 def length_s(definition: Filter) -> float:
@@ -67,7 +81,9 @@ class Searcher:
         since, until = within
         around = since - self._reach_s, until + self._reach_s
         stretches = self._stretches(history, channel, around)
-        found = [one for each in stretches for one in self._match(history, channel, each, self._own)]
+        found = [
+            one for each in stretches for one in self._match(history, channel, each, self._own)
+        ]
         if self._rivals and found:
             found = list(self._contested(history, channel, found))
         found = [each for each in found if since <= each.airing.start_s < until]

@@ -39,7 +39,7 @@ class Codes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Segment:
+class HistorySegment:
     """One that is damaged, gone, or of another version or revision reads as what is left of it."""
 
     channel: str
@@ -117,7 +117,7 @@ class Segment:
         for path in self._paths():
             path.unlink(missing_ok=True)
 
-    def move_to(self, other: "Segment") -> None:
+    def move_to(self, other: "HistorySegment") -> None:
         for old, new in zip(self._paths(), other._paths(), strict=True):
             if old.exists():
                 old.rename(new)

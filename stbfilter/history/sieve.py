@@ -44,7 +44,9 @@ def can_sift(definition: Filter) -> bool:
     if not len(example.frames):
         return bool(np.count_nonzero(example.words) >= LEAST_SOUND_S * CLIP_WORDS_PER_S)
     faint = (np.abs(example.frames[:, 0].astype(int) - NEUTRAL) <= FAINT).sum(1)
-    return bool((~example.flat & (faint <= MOST_FAINT)).sum() >= LEAST_PICTURES_S * CLIP_FRAMES_PER_S)
+    return bool(
+        (~example.flat & (faint <= MOST_FAINT)).sum() >= LEAST_PICTURES_S * CLIP_FRAMES_PER_S
+    )
 
 
 class Sieve:
@@ -79,7 +81,7 @@ class Sieve:
 
 
 def _sign_table(filters: Sequence[ClipFilter]) -> tuple[np.ndarray, ...]:
-    """Marks, the starts of buckets, the buckets' probes, and each probe's code, radius and filter."""
+    """Marks, where buckets start, their probes, and each probe's code, radius and filter."""
     layouts, owners = [np.zeros((0, CELLS), np.uint8)], [np.zeros(0, np.int32)]
     for number, each in enumerate(filters):
         if len(each.example.frames):
@@ -102,7 +104,7 @@ def _sign_table(filters: Sequence[ClipFilter]) -> tuple[np.ndarray, ...]:
 @inlined
 def _distance(one: np.ndarray, low: np.uint64, high: np.uint64) -> int:
     """The Hamming distance from a code, shaped (2), to the one with these halves."""
-    return count_bits(one[0] ^ low) + count_bits(one[1] ^ high)  # type: ignore[no-any-return]
+    return count_bits(one[0] ^ low) + count_bits(one[1] ^ high)
 
 
 @inlined
@@ -186,7 +188,9 @@ def _seen(signs: np.ndarray, table: tuple[np.ndarray, ...]) -> np.ndarray:
             at = marked[each] % CODES
             for place in range(hashes[marked[each]], ends[each]):
                 probe = listed[place]
-                bits = count_bits(codes[probe, 0] ^ low[at]) + count_bits(codes[probe, 1] ^ high[at])
+                bits = count_bits(codes[probe, 0] ^ low[at]) + count_bits(
+                    codes[probe, 1] ^ high[at]
+                )
                 is_near = bits <= _WIDEST and bits <= radii[probe] and (low[at] | high[at]) != 0
                 if is_near and last_record[owner[probe]] != record:
                     last_record[owner[probe]] = record

@@ -6,16 +6,16 @@ from typing import Literal
 import numpy as np
 
 from stbfilter.engine.watched import GAP_S
-from stbfilter.history.blocks import KEPT
 from stbfilter.history.folder import History
 from stbfilter.metadata.sframe import PRESENT
 
 Span = tuple[float, float]
 """A start and an end, in UTC."""
 Need = Literal["picture", "sound"] | None
-"""What a filter cannot match without. None if either will do."""
+"""What a filter cannot match without. None for a clip, which needs whatever a channel has."""
 
-_BITS: dict[Need, int] = {"picture": PRESENT["layout"], "sound": PRESENT["sound"], None: KEPT}
+_PICTURE, _SOUND = PRESENT["layout"], PRESENT["sound"]
+_BITS = {"picture": _PICTURE, "sound": _SOUND}
 
 
 def merged(spans: Iterable[Span], gap_s: float = 0.0) -> list[Span]:
@@ -38,19 +38,29 @@ def held(
     history: History, channel: str, within: Span, need: Need = None, verify: bool = False
 ) -> list[Span]:
     """When the history has that of a channel. To `verify` is to read every byte for damage."""
-    bits, (since, until), spans = _BITS[need], within, []
+    (since, until), spans = within, []
     for segment in history.segments(channel, since - GAP_S, until + GAP_S):
         records = segment.records()
         first, last = segment.spans(records)
         records = records[(last >= since - GAP_S) & (first <= until + GAP_S)]
         records = records[segment.is_undamaged(records)] if verify else records
-        is_whole = records["all"] & bits != 0
+        has_pictures = records["some"] & _PICTURE != 0
+        bits = _BITS[need] if need else np.where(has_pictures, _PICTURE, _SOUND)
+        is_whole, has_some = records["all"] & bits != 0, records["some"] & bits != 0
         spans += _runs(*segment.spans(records[is_whole]))
-        for frames in segment.unpacked(records[~is_whole & (records["some"] & bits != 0)]):
-            if frames is not None:
-                times = frames["time_s"][frames["present"] & bits != 0]
-                spans += _runs(times, times)
+        for frames in segment.unpacked(records[has_some & ~is_whole]):
+            spans += [] if frames is None else _with(frames, need)
     return clipped(merged(spans, GAP_S), within)
+
+
+def _with(frames: np.ndarray, need: Need) -> list[Span]:
+    """A lone picture, as a skimmed channel has them, is too little to match."""
+    present = frames["present"]
+    has = (
+        present & (_BITS[need] if need else _PICTURE if (present & _PICTURE).any() else _SOUND) != 0
+    )
+    is_pair = has[:-1] & has[1:] & (np.diff(frames["time_s"]) <= GAP_S)
+    return _runs(frames["time_s"][:-1][is_pair], frames["time_s"][1:][is_pair])
 
 
 def _runs(starts: np.ndarray, ends: np.ndarray) -> list[Span]:

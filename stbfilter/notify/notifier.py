@@ -6,7 +6,7 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -120,6 +120,13 @@ class Notifier:
             self._alarm_fields.pop(source, None)
             kind: Kind = "storage_ok" if is_storage else "alarm_over"
             self._send(kind, f"the {source} alarm is over", **fields)
+
+    def history_searched(self, message: str, filters: Collection[str], **fields: Any) -> None:
+        """One notice for all the events that a search has found afterwards."""
+        notice = self._notice("history_searched", message, filters=list(filters), **fields)
+        for outbox in self._outboxes.values():
+            if any(outbox.concerns({"filter": name}) for name in filters):
+                outbox.offer(notice)
 
     def lineup(self, channels: Iterable[str], filters: Iterable[str]) -> None:
         situation = self._situation

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 from stbfilter.config.channels import ChannelConfig
 from stbfilter.config.filters import FilterConfig
 from stbfilter.config.receiver import Config
-from stbfilter.status import Change, ChannelStatus, Figures, FilterStatus
+from stbfilter.status import Change, ChannelStatus, Figures, FilterStatus, HistoryStatus
 
 Result = TypeVar("Result")
 
@@ -59,6 +59,11 @@ class Control(Protocol):
         """
 
     def figures(self) -> Figures: ...
+
+    def history(self) -> HistoryStatus: ...
+
+    async def flush_history(self) -> None:
+        """Write the last minute too, so that a search finds it."""
 
     def subscribe(self, listener: Callable[[Change], None]) -> Callable[[], None]:
         """Call `listener` on the event loop at each change. Returns the function to stop that."""

@@ -31,11 +31,16 @@ _SPANS = """
 
 
 def first_start(db: sqlite3.Connection) -> float | None:
-    """When the receiver first ran, or first caught something. A clock in 1970 does not count."""
+    """When the receiver first ran or first caught something, or an added recording begins.
+
+    A clock in 1970 does not count.
+    """
     query = """
         SELECT min(start) FROM (
             SELECT min(start) AS start FROM runs WHERE start >= ?1
             UNION ALL SELECT min(start) FROM events WHERE start >= ?1
+            UNION ALL SELECT min(start) FROM searches JOIN searched_spans ON search = id
+            WHERE searches.channel IS NOT NULL
         )
     """
     start: float | None = (
@@ -51,9 +56,12 @@ def channels_between(db: sqlite3.Connection, since: float, until: float) -> list
         SELECT EXISTS (SELECT 1 FROM spans WHERE channel = ?1 AND end IS NULL AND start < ?3)
         OR EXISTS (SELECT 1 FROM spans WHERE channel = ?1 AND end >= ?2 AND start < ?3)
     """
+    searched = "SELECT DISTINCT channel FROM searched_spans WHERE end > ? AND start < ?"
+    found = {name for (name,) in db.execute(searched, (since, until))}
     since = since if last_alive is None else min(since, last_alive)
     names = distinct(db, "spans", "channel")
-    return [name for name in names if db.execute(query, (name, since, until)).fetchone()[0]]
+    found.update(name for name in names if db.execute(query, (name, since, until)).fetchone()[0])
+    return sorted(found)
 
 
 def unwatched(

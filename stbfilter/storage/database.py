@@ -61,6 +61,8 @@ MIGRATIONS = [
     ALTER TABLE events ADD COLUMN resembles TEXT;
     ALTER TABLE events ADD COLUMN checked INTEGER;
     ALTER TABLE events ADD COLUMN difference TEXT;
+    ALTER TABLE events ADD COLUMN afterwards INTEGER;
+    ALTER TABLE events ADD COLUMN unsettled INTEGER;
     UPDATE events SET recording_offset_s =
         (SELECT max(events.start - start, 0) FROM recordings WHERE id = recording_id);
     DROP INDEX events_by_time;
@@ -83,6 +85,22 @@ MIGRATIONS = [
         channel TEXT PRIMARY KEY, filter TEXT NOT NULL, title TEXT,
         until REAL NOT NULL, follows INTEGER NOT NULL
     );
+
+    CREATE TABLE searches (
+        id INTEGER PRIMARY KEY, channel TEXT, since REAL NOT NULL, until REAL NOT NULL,
+        reached REAL NOT NULL, open INTEGER NOT NULL, found INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE TABLE sought (
+        search INTEGER NOT NULL, filter TEXT NOT NULL, signature TEXT NOT NULL,
+        needs TEXT, channels TEXT, stopped REAL, PRIMARY KEY (search, filter)
+    );
+    CREATE INDEX sought_by_filter ON sought (filter);
+    CREATE TABLE searched_spans (
+        search INTEGER NOT NULL, channel TEXT NOT NULL, needs TEXT,
+        start REAL NOT NULL, end REAL NOT NULL
+    );
+    CREATE INDEX searched_spans_by_search ON searched_spans (search, channel, end);
+    CREATE INDEX searched_spans_by_end ON searched_spans (end);
 
     CREATE TABLE letters (
         destination TEXT NOT NULL, notice_id TEXT NOT NULL, body TEXT NOT NULL,

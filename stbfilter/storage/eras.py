@@ -13,6 +13,11 @@ LONGEST_PAUSE_S = 7 * 86400.0
 """A longer time with the receiver off cannot be told from a clock that is ahead."""
 
 WRONG_CLOCK = "clock was wrong"
+_SEARCH_TIMES = {
+    "searches": ("since", "until", "reached"),
+    "sought": ("stopped",),
+    "searched_spans": ("start", "end"),
+}
 
 
 class FirstIds(NamedTuple):
@@ -73,7 +78,6 @@ class EraChange(NamedTuple):
         ids, began = self.era.first_ids, self.era.began - self.moved_s
         both = "start = start + ?1, end = end + ?1 WHERE id >= ?2"
         changes = [
-            (f"events SET {both}", ids.event),
             (f"recordings SET {both}", ids.recording),
             (f"runs SET {both}", ids.span),
             (f"spans SET {both}", ids.span),
@@ -85,6 +89,15 @@ class EraChange(NamedTuple):
                 (f"filter_spans SET {edge} = {edge} + ?1 WHERE {edge} >= ?2", began)
                 for edge in ("start", "end")
             ]
+        changes += [
+            (f"{table} SET {column} = {column} + ?1 WHERE {column} >= ?2", began)
+            for table, columns in _SEARCH_TIMES.items()
+            for column in columns
+            if not self.era.is_past(began)  # else nothing was searched
+        ]
+        # What was found afterwards in the history of an earlier era has that era's time.
+        events = f"UPDATE events SET {both} AND (afterwards IS NOT 1 OR start >= ?3)"
+        db.execute(events, (self.moved_s, ids.event, began))
         for change, first in changes:
             db.execute(f"UPDATE {change}", (self.moved_s, first))
         if self.is_guess:

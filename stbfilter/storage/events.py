@@ -39,6 +39,10 @@ class Event(NamedTuple):
     resembles: tuple[str, ...] = ()
     checked: bool | None = None
     difference: Difference | None = None
+    afterwards: bool = False
+    """It was found in the history."""
+    unsettled: bool = False
+    """Only a close look could have told it from a version that it resembles, and none was left."""
     recording: str | None = None
     """The file's path, while it exists. It is filled in on reading."""
 
@@ -126,4 +130,6 @@ def _event(row: Any) -> Event:
         resembles=tuple(resembles or ()),
         checked=None if event.checked is None else bool(event.checked),
         difference=difference and Difference(*difference),
+        afterwards=bool(event.afterwards),
+        unsettled=bool(event.unsettled),
     )

@@ -13,7 +13,7 @@ from stbfilter.storage.zones import zone_name
 _EVENT_COLUMNS = (
     *("date", "time", "channel", "filter", "duration_s", "whole", "coverage", "score", "title"),
     *("start", "end", "clip_start_s", "clip_end_s", "recording", "id"),
-    *("differs", "resembles", "checked", "open", "time_zone"),
+    *("differs", "resembles", "checked", "open", "time_zone", "afterwards", "unsettled"),
 )
 _REPORT_COLUMNS = (*ReportRow._fields, "time_zone")
 _FORMULA = re.compile(

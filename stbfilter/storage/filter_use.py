@@ -78,9 +78,11 @@ def release_held(db: sqlite3.Connection, now: float) -> None:
 
 
 def filters_between(db: sqlite3.Connection, since: float, until: float) -> list[str]:
-    """The filters that were in use or broken in that time."""
+    """The filters that were in use or broken in that time, or that have searched it since."""
     query = """
         SELECT DISTINCT filter FROM filter_spans WHERE start < ?2 AND coalesce(end, ?2) > ?1
+        UNION SELECT filter FROM sought WHERE coalesce(stopped, ?2) > ?1
+        AND search IN (SELECT search FROM searched_spans WHERE end > ?1 AND start < ?2)
         ORDER BY filter
     """
     return [name for (name,) in db.execute(query, (since, until))]

@@ -91,7 +91,7 @@ def report_coverage(
     channels = selection.channels or channels_between(db, since, until)
     watched, seconds = PeriodGaps(db, channels, since, until, now), Counter[str]()
     for channel in channels:
-        gaps = watched.gaps(channel)
+        gaps = [] if selection.filters else watched.gaps(channel)
         for name in selection.filters:
             gaps = in_either(gaps, watched.gaps(channel, name))
         seconds.update(by_cause(gaps))

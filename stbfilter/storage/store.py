@@ -73,22 +73,22 @@ class Store:
         self._committer = Committer(opened.db, config.state_dir, self._committed, self.alarm)
         self.save = self._committer.put
         """Store any row. Rows are committed in the order of their latest saves."""
-        self._clock = Clock(opened.era, config.state_dir, self._next_ids, self._change_era)
+        self.clock = Clock(opened.era, config.state_dir, self._next_ids, self._change_era)
         self.recorder = Recorder(
-            config, ids.recording, opened.plans, self._clock, self.save, self.alarm
+            config, ids.recording, opened.plans, self.clock, self.save, self.alarm
         )
-        self.watch = WatchLog(ids.span, self.save, self._clock.now)
+        self.watch = WatchLog(ids.span, self.save, self.clock.now)
         self.watch.beat()
-        self._upkeep = Upkeep(self.recorder, self._clock, self._committed, self.alarm)
+        self._upkeep = Upkeep(self.recorder, self.clock, self._committed, self.alarm)
         self.alarm("recovery", opened.loss)
 
     def new_event_id(self) -> int:
-        self._clock.now()
+        self.clock.now()
         return next(self._event_ids)
 
     def save_event(self, event: Event) -> None:
         """Store an event, or its newer state. Its times are by the wall clock as it is now."""
-        clock = self._clock
+        clock = self.clock
         clock.now()
         if event.id not in self._open_events:
             self.save(Telling(event.id))
@@ -99,8 +99,8 @@ class Store:
         self.save(event._replace(start=event.start + by_s, end=event.end + by_s))
 
     def save_filter_use(self, scopes: Mapping[str, Scope]) -> None:
-        now = self._clock.now()
-        self.save((HeldFilterUse if self._clock.era.is_behind else FilterUse)(now, scopes))
+        now = self.clock.now()
+        self.save((HeldFilterUse if self.clock.era.is_behind else FilterUse)(now, scopes))
 
     def owed(self, channel: str) -> RecordingPlan | None:
         """The recording that a channel was making when it stopped, if that is still due."""
@@ -122,7 +122,7 @@ class Store:
     async def _pulse(self) -> None:
         while True:
             for _ in range(round(HEARTBEAT_S / CHECK_S)):
-                self.alarm("clock", self._clock.review(self.recorder.config.recordings.max_age_s))
+                self.alarm("clock", self.clock.review(self.recorder.config.recordings.max_age_s))
                 await asyncio.sleep(CHECK_S)
                 self.recorder.look_for_stall()
             self.watch.beat()

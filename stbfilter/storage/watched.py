@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Collection
 from functools import cached_property
 
+from stbfilter.storage.afterwards import SearchedTime
 from stbfilter.storage.coverage import NOT_SET_UP, downtime, lacking, unwatched
 from stbfilter.storage.filter_use import NOT_IN_USE, FilterSpan, filter_spans
 from stbfilter.storage.gaps import Gap, in_both, in_either, uncovered
@@ -28,11 +29,14 @@ class PeriodGaps:
         self._channels = unwatched(db, channels, since, until, now)
         self._filters: dict[str, _Spans] = {}
         self._lacking = lacking(db, since, self._until)
+        self._searched = SearchedTime(db, since, self._until)
         self._everywhere: dict[_Spans, list[Gap]] = {}  # most filters have the same spans
 
     def gaps(self, channel: str, filter: str | None = None) -> list[Gap]:
         """The time in which the channel was not watched, or not for this filter."""
-        return self._gaps(channel, self._spans(filter)) if filter else self._channels[channel]
+        if not filter:
+            return self._channels[channel]
+        return self._searched.taken_from(self._gaps(channel, self._spans(filter)), filter, channel)
 
     def gaps_everywhere(self, filter: str) -> list[Gap]:
         """The time in which the filter watched none of the channels."""
@@ -42,7 +46,7 @@ class PeriodGaps:
             gaps = self._everywhere[spans] = in_either(
                 in_either(self._away, self._own(spans)), gaps
             )
-        return gaps
+        return self._searched.taken_from(gaps, filter)
 
     @cached_property
     def _away(self) -> list[Gap]:

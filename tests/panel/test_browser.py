@@ -355,7 +355,7 @@ def test_a_filters_dialog_follows_and_saves_only_what_changed(tab, receiver, fil
     tab.click("Save")
     tab.expect("dialog .notice", "^Radius: ")
     tab.type("Radius", "0")  # it has been unfolded; only the daemon refuses this one
-    tab.click("Try on recordings")
+    tab.click("Try it")
     tab.expect("dialog .notice", "Radius: Input should be greater than 0")
     tab.type("Radius")
 
@@ -378,11 +378,11 @@ def test_a_trial_uses_the_channels_on_screen_and_owns_up_to_failure(tab, receive
     tab.go("filters")
     tab.upload("Upload", files["one"])
     tab.type("Channels", name, Keys.ENTER)
-    tab.click("Try on recordings")
+    tab.click("Try it")
     tab.expect("dialog", "Found 1 airing in 1 recording of these channels")
 
     proxy.faults["POST .*/trial"] = answering(503)
-    tab.click("Try on recordings")
+    tab.click("Try it")
     tab.expect("dialog .notice", "Nothing was searched")
     assert "Found" not in tab.text("dialog")
 

@@ -74,6 +74,10 @@ class ShownEvent(Schema):
     checked: bool | None
     """Whether it had a close look. Null if it needs none."""
     difference: ShownDifference | None
+    afterwards: bool
+    """It was found in the history, by a filter that came later."""
+    unsettled: bool
+    """Only a close look could have told it from a version that it resembles, and none was left."""
 
 
 class EventPicture(Schema):

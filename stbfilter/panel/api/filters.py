@@ -69,6 +69,8 @@ class ShownFilter(FilterSettings):
     """Those of its `channels` that do not exist."""
     error: str | None
     """Why the filter is not working."""
+    search_progress: float | None
+    """The share of the history that has been searched for it, while that goes on."""
     events: int
     last_seen: datetime | None
 
@@ -238,7 +240,7 @@ async def _put(call: Call, config: FilterConfig) -> ShownFilter:
 async def _filters(call: Call, statuses: list[FilterStatus]) -> list[ShownFilter]:
     names = [status.config.name for status in statuses]
     activity = await call.services.database.run(filter_activity, names)
-    channels = present_names(call, "channel")
+    channels, progress = present_names(call, "channel"), call.services.control.history().progress
     return [
         ShownFilter.model_validate(
             _settings(status.config)
@@ -251,6 +253,7 @@ async def _filters(call: Call, statuses: list[FilterStatus]) -> list[ShownFilter
                 "has_sound": status.has_sound,
                 "missing_channels": [c for c in status.config.channels or () if c not in channels],
                 "error": status.error,
+                "search_progress": progress.get(status.config.name),
                 "events": events,
                 "last_seen": last_start and utc(last_start),
             }

@@ -3,11 +3,13 @@
 import asyncio
 import os
 import time
+from datetime import datetime
 from importlib.metadata import version
 from typing import Literal
 
 from aiohttp import hdrs, web
 
+from stbfilter.panel.api.common import utc
 from stbfilter.panel.routing import Call, Endpoints, Schema
 from stbfilter.storage.recordings import recording_totals
 
@@ -38,6 +40,12 @@ class System(Alarms):
     recordings_folder: str
     recordings: int
     recordings_bytes: int
+    history_enabled: bool
+    history_bytes: int
+    history_since: datetime | None
+    """How far back the history reaches. Null while it is empty."""
+    history_problem: str | None
+    """Why nothing is being added to it."""
     disk_bytes: int | None
     """Null, as is the next, if the recordings folder does not answer."""
     disk_free_bytes: int | None
@@ -58,7 +66,7 @@ class Health(Schema):
 async def get_system(call: Call) -> System:
     """Get the receiver's use of CPU, memory and disk, and what pivots saved."""
     services, config = call.services, call.services.control.config
-    figures = services.control.figures()
+    figures, history = services.control.figures(), services.control.history()
     load, disk, (recordings, recordings_bytes) = await asyncio.gather(
         services.usage.load(),
         services.usage.disk(config.recordings_dir),
@@ -80,6 +88,10 @@ async def get_system(call: Call) -> System:
         recordings_folder=str(config.recordings_dir),
         recordings=recordings,
         recordings_bytes=recordings_bytes,
+        history_enabled=config.history.enabled,
+        history_bytes=history.size_bytes,
+        history_since=None if history.since is None else utc(history.since),
+        history_problem=history.problem,
         disk_bytes=disk.total_bytes if disk else None,
         disk_free_bytes=disk.free_bytes if disk else None,
         distances_computed=computed,

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from stbfilter.config.filters import FilterSettings
+from stbfilter.config.filters import FilterConfig, FilterSettings
 from stbfilter.panel.api.common import KnownName
 from stbfilter.panel.api.examples import ExampleId, kind_of
 from stbfilter.panel.api.filters import filter_config, find_filter
@@ -46,18 +46,24 @@ class TrialResult(Schema):
     matches: list[TrialMatch]
 
 
-@routes.add("POST", "/api/recordings/{id}/trial")
-async def try_filter(call: Call, id: RowId, body: Trial) -> TrialResult:
-    """Search a recording with a filter that need not be saved. No event is made."""
-    services, recording = call.services, await find_recording(call, id)
+async def trial_filter(call: Call, body: Trial) -> tuple[FilterConfig, tuple[str, ...]]:
+    """The filter, set for every channel, and the channels that were chosen, if any."""
     if body.example:
         kind = kind_of(body.example)
-        path = await asyncio.to_thread(services.examples.find, body.example)
+        path = await asyncio.to_thread(call.services.examples.find, body.example)
     else:
         saved = find_filter(call, body.filter or "").config
         kind, path = saved.kind, saved.example
     config = filter_config("trial", kind, path, dict(body.settings) | {"channels": None})
     channels = await resolve(call, "channel", body.settings.channels or (), "settings.channels")
+    return config, channels
+
+
+@routes.add("POST", "/api/recordings/{id}/trial")
+async def try_filter(call: Call, id: RowId, body: Trial) -> TrialResult:
+    """Search a recording with a filter that need not be saved. No event is made."""
+    services, recording = call.services, await find_recording(call, id)
+    config, channels = await trial_filter(call, body)
     if channels and recording.channel not in channels:
         return TrialResult(matches=[])
     cache_dir = services.control.config.cache_dir

@@ -1,12 +1,13 @@
-// Trying a filter on the latest recordings.
+// Trying a filter on the history and on the latest recordings.
 
 import { address, get, send } from "../api.js";
 import { fill, h } from "../dom.js";
 import { check, explain } from "../fields.js";
-import { count, dateTime, percent } from "../format.js";
+import { count, dateTime, duration, percent } from "../format.js";
 import { badge, button, notice, picture } from "../widgets.js";
 
 const RECORDINGS = 20;
+const SHOWN = 12;
 
 /**
  * `describe()` gives the filter that the fieldset `settings` shows. The results go when the
@@ -24,13 +25,36 @@ export function trialRunner(settings, describe, signal) {
     try {
       explain(null, settings);
       check(settings);
-      await search(describe(), results, stop);
+      const [past, recorded] = [h("div.stack"), h("div.stack")];
+      fill(results, past, recorded);
+      await searchHistory(describe(), past, stop);
+      await search(describe(), recorded, stop);
     } catch (error) {
       if (!stop.aborted) fill(results, notice(explain(error, settings)));
     }
     results.scrollIntoView({ block: "nearest" });
   };
-  return { results, button: button("Try on recordings", run) };
+  return { results, button: button("Try it", run) };
+}
+
+async function searchHistory(trial, results, signal) {
+  const status = h("p", { role: "status" }, "Searching the history…");
+  fill(results, status).scrollIntoView({ block: "nearest" });
+  let answer;
+  try {
+    answer = await send("POST", "api/history/trial", trial, signal);
+  } catch (error) {
+    if (signal.aborted || Object.keys(error.fields).length) throw error;
+    return fill(results, notice(`The history was not searched: ${error.message}`, "warn"));
+  }
+  const { matches, searched_s, complete } = answer;
+  const part = `${complete ? "" : "the latest "}${duration(searched_s)} of history`;
+  status.textContent = searched_s
+    ? `It aired ${count(matches.length, "time")} in ${part}.`
+    : "There is no history that this filter can search.";
+  const line = ({ channel, start, score, whole }) =>
+    h("li", null, `${channel}, ${dateTime(start)}: ${percent(score)}`, whole === false && ", partial");
+  if (matches.length) results.append(h("ul.muted", null, matches.slice(0, SHOWN).map(line)));
 }
 
 async function search(trial, results, signal) {

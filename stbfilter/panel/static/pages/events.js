@@ -163,6 +163,8 @@ function describe(event) {
       partial && badge(`Partial, ${format.percent(event.coverage)}`, "warn"),
       badge(`Score ${format.percent(event.score)}`),
       !event.recording_id && !event.open && badge("No video"),
+      event.afterwards && badge("Found afterwards"),
+      event.unsettled && badge("Version unsettled", "warn"),
       event.checked === false && !event.open && badge("Not checked"),
       event.differs.length > 0 &&
         button(`Differs in ${event.differs.join(" and ")}`, () => compare(event), {

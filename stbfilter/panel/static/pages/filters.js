@@ -4,7 +4,7 @@ import { fill, h, showList, showOne } from "../dom.js";
 import { filterPicture } from "../examples.js";
 import { editFilter, filtersFromFiles, filterTrouble } from "../forms/filter.js";
 import { takeFromChannel } from "../forms/take.js";
-import { count, dateTime, duration, sentence } from "../format.js";
+import { count, dateTime, duration, percent, sentence } from "../format.js";
 import { link } from "../page.js";
 import {
   badge,
@@ -104,6 +104,8 @@ function card(filter) {
     filter.missing_channels.length > 0 && badge("Channel missing", "bad"),
     filter.error && badge("Failed", "bad"),
     !filter.enabled && badge("Off", "warn"),
+    filter.search_progress !== null &&
+      badge(`Searching history, ${percent(filter.search_progress)}`),
     !filter.record && badge("Log only"),
   );
   const where = filter.channels?.join(", ") ?? "all channels";

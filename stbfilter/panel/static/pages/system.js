@@ -1,6 +1,6 @@
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { bytes, count, duration, number, percent } from "../format.js";
+import { bytes, count, dateTime, duration, number, percent } from "../format.js";
 import { facts, heading, tile } from "../widgets.js";
 
 export default function system(page) {
@@ -16,6 +16,7 @@ export default function system(page) {
       ["Set up", `${count(now.channels, "channel")} and ${count(now.filters, "filter")}`],
       ["Recordings", `${number(now.recordings)}, taking ${bytes(now.recordings_bytes)}`],
       ["Folder", now.recordings_folder],
+      ["History", history(now)],
     ]);
     fill(details, h("section.panel", null, about));
   }
@@ -40,6 +41,14 @@ export default function system(page) {
     ),
   );
   return [heading("System"), page.problem, tiles, details, links];
+}
+
+function history(now) {
+  if (!now.history_enabled) return "Off";
+  const held = now.history_since
+    ? `Back to ${dateTime(now.history_since)}, taking ${bytes(now.history_bytes)}`
+    : "Empty so far";
+  return now.history_problem ? `${held}. Nothing is being added: ${now.history_problem}` : held;
 }
 
 function gauges(now) {
