@@ -17,6 +17,9 @@ from stbfilter.engine.sounds import SoundLog
 
 LEAD_S = 1.5  # by which a claim must outlast the leader to take over; reports are 1 s apart
 BOTH_SENSES = 0.4  # what a second of a filter's other claims adds to its standing
+# Claims on something that goes on for hours, such as a still, could keep a contest open as long.
+# So one admits no more after this many lengths of its longest example, and this many seconds.
+MOST_LENGTHS, MOST_S = 3, 30
 MAX_PAIRS = 1024
 MAX_RESEMBLES = 20
 _REMEMBERED = 32
@@ -36,6 +39,11 @@ class Contest:
     @property
     def is_over(self) -> bool:
         return all(claim.final for claim in self.claims.values())
+
+    def admits(self, claim: Claim) -> bool:
+        first = next(iter(self.claims.values()))
+        longest_s = max(each.definition.example.duration_s for each in self.claims.values())
+        return claim.start_s < first.start_s + MOST_LENGTHS * longest_s + MOST_S
 
     def add(self, claim: Claim) -> list[Airing]:
         """Take a claim's latest state, and give the reports that it calls for."""
@@ -130,13 +138,13 @@ class Contests:
 
     @property
     def held_from_s(self) -> float:
-        """The earliest moment that a close look may yet need."""
+        """The earliest moment that a close look, or the recording of a late event, may yet need."""
         return min(
             (
                 max(claim.start_s, claim.end_s - MAX_LOOK_S)
                 for _, contest in self._open
                 for claim in contest.claims.values()
-                if _can_be_seen(claim)
+                if _can_be_seen(claim) or not claim.confirmed
             ),
             default=inf,
         )
@@ -166,8 +174,8 @@ class Contests:
         meetings = [
             (claim.overlap_s(other), contest)
             for its_group, contest in self._open
-            for other in contest.claims.values()
-            if its_group == group and claim.meets(other)
+            if its_group == group and contest.admits(claim)
+            for other in filter(claim.meets, contest.claims.values())
         ]
         if meetings:
             return max(meetings, key=lambda meeting: meeting[0])[1]

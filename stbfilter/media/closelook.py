@@ -102,7 +102,7 @@ def _of_still(look: Look, screens: Screens) -> Verdict:
     return Verdict(0, Difference(look.start_s, 0.0, *places[0]))
 
 
-def _of_clips(look: Look, screens: Screens) -> Verdict:
+def _of_clips(look: Look, screens: Screens) -> Verdict | None:
     subjects: list[list[Comparison | None]] = []
     for subject in look.subjects:
         # The first example shows where on the screen to expect the others.
@@ -111,7 +111,7 @@ def _of_clips(look: Look, screens: Screens) -> Verdict:
     subject, moments = look.subjects[best], subjects[best]
     change = judge.changed_place(moments) or _other_pictures(subject, moments, screens)
     if change is None:
-        return Verdict(best)
+        return Verdict(best) if any(moments) else None
     time_s = screens[change[0]][0]
     return Verdict(best, Difference(time_s, _file_s(subject, time_s) or 0.0, *change[1]))
 

@@ -210,3 +210,9 @@ def test_any_break_gives_an_event_for_each_spot_however_it_is_batched(names, bat
     finals = [each for each in reports + matcher.flush() if each.final]
     assert told(finals) == [(name, True, ()) for name in names]
     assert {each.key for each in reports} <= {each.key for each in finals}
+
+
+def test_a_still_that_two_clips_fit_for_minutes_gives_events_all_along():
+    filters = FilterSet([clip(((6, 5, 0, 0),), "five"), clip(((6, 7, 0, 0),), "seven")])
+    reports = Matcher(filters).feed(channel((6, 300, 0, 0)))
+    assert max(each.end_s for each in reports if each.final) > 200
