@@ -1,4 +1,4 @@
-"""Analysing one plain channel in a worker, for as long as the CPU budget allows."""
+"""Analysing one plain channel in a worker, as fully as the CPU budget allows."""
 
 import asyncio
 import math
@@ -11,6 +11,7 @@ from stbfilter.daemon.pool import Pool, Seat
 from stbfilter.engine.channel import Channel, State
 from stbfilter.engine.coded import DECODABLE_VIDEO, CodedRun
 from stbfilter.errors import StbfilterError
+from stbfilter.metadata.sframe import PRESENT
 from stbfilter.service.workers import WorkerLost
 from stbfilter.ts.psi import VIDEO_CODECS
 
@@ -43,6 +44,7 @@ class ChannelAnalysis:
         self._waiting_since_s = math.inf
         self._barren_s = 0.0
         self._restarts, self._restart_s = Restarts(*RESTART_S), -math.inf
+        channel.skims = True  # until the budget has been asked: that is the cheaper mistake
 
     def take(self, runs: list[CodedRun], now_s: float) -> None:
         """Call this after each collection, with the runs that it gave."""
@@ -55,9 +57,11 @@ class ChannelAnalysis:
             self._channel.allow_analysis(False)
             self.condition = conditions.UNSUPPORTED
         elif now_s >= self._restart_s:
-            is_admitted = self._budget.ask(self, now_s, self._channel.is_radio)
-            self._channel.allow_analysis(is_admitted)
+            channel = self._channel
+            is_admitted = self._budget.ask(self, now_s, channel.is_radio, channel.can_skim)
+            channel.allow_analysis(is_admitted)
             if is_admitted:
+                channel.skims = self._budget.skims(self)
                 self._queue(runs, now_s)
             else:
                 self._refuse()
@@ -73,6 +77,9 @@ class ChannelAnalysis:
         self._abandon()
         self._budget.release(self)
 
+    def _working(self) -> conditions.Condition:
+        return conditions.SKIMMING if self._channel.skims else conditions.ANALYSING
+
     def _is_supported(self) -> bool:
         video = self._channel.video
         return video is None or VIDEO_CODECS[video.stream_type] in DECODABLE_VIDEO
@@ -82,7 +89,7 @@ class ChannelAnalysis:
         if not self._task:
             self._task = asyncio.create_task(self._work())
             if self.condition.state == "starting":
-                self.condition = conditions.ANALYSING  # Nothing is lost while the worker starts.
+                self.condition = self._working()  # Nothing is lost while the worker starts.
         if self._waiting_bytes > MAX_WAITING_BYTES or now_s - self._waiting_since_s > MAX_LAG_S:
             self._overrun(now_s)
         elif runs:
@@ -95,8 +102,12 @@ class ChannelAnalysis:
         self.counts["analysis_overruns"] += 1
         if self._seat and self._seat.worker.is_ready:
             self._abandon()
-            self._budget.evict(self, now_s)
-            self.condition = conditions.BEHIND
+            self._channel.restart_analysis()
+            if self._budget.demote(self, now_s):
+                self._channel.skims = True
+            else:
+                self._budget.evict(self, now_s)
+                self.condition = conditions.BEHIND
         else:  # Its kernels are being compiled, which happens once.
             self._take_waiting()
             self.condition = conditions.STARTING
@@ -179,8 +190,8 @@ class ChannelAnalysis:
             self._channel.feed_analysis(frames)
             self.counts["decoder_errors"] += errors
             spent_s += cpu_s
-            if frames:
-                self.condition, self._barren_s = conditions.ANALYSING, 0
+            if any(each.present & PRESENT["layout"] or not part.video_codec for each in frames):
+                self.condition, self._barren_s = self._working(), 0
         if stream_s > 0:
             self._budget.spend(self, spent_s, stream_s)
             seat.cores = self._budget.cost(self)

@@ -1,16 +1,16 @@
-"""Which plain channels are analysed when the CPU does not suffice for all of them.
+"""How plain channels are analysed when the CPU does not suffice for all of them.
 
-A channel is analysed whole or not at all: half of its pictures would be no use to a clip filter.
-Those admitted first keep their place. Radio costs so little that it needs no room in reserve,
-and is turned out last.
+Every channel first gets room to be skimmed, and what is left goes to full analysis. Those admitted
+first keep their place in both. Radio costs so little that it needs no room in reserve, and is
+turned out last.
 """
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
-ASSUMED_CORES = 0.15
+ASSUMED_CORES, ASSUMED_SKIMMED_CORES = 0.15, 0.025
 """What a channel is taken to cost until it has been measured, unless the others cost less."""
 RADIO_CORES = 0.004
 """The same for radio."""
@@ -20,23 +20,45 @@ REST_S = 15
 """How long a channel that was turned out waits, at least."""
 FORGET_S = 300
 """After this, a channel's cost is measured afresh: its content may have become cheaper."""
+SKIMMING_S = 60
+"""How long a channel that had to give up full analysis is skimmed, at least."""
 _HEADROOM = 0.9
-_SMOOTHING_S = 10
+_UPGRADE_ROOM = 0.8  # less, so that a channel does not go back and forth
+_SMOOTHING_S, _SKIMMED_SMOOTHING_S = 10, 120  # skimming is dear only during an airing
 _FIRST_MEASURE_S = 2
 
 
 @dataclass(slots=True)
-class _Claim:
-    """What one channel has lately cost."""
+class _Cost:
+    """What one way of analysing a channel has lately cost."""
 
-    is_radio: bool = False
+    smoothing_s: float
     cpu_s: float = 0.0
     stream_s: float = 0.0
-    evicted_at_s: float = -math.inf
 
     @property
     def measured(self) -> bool:
         return self.stream_s >= _FIRST_MEASURE_S
+
+    def cores(self, assumed: float) -> float:
+        return max(LEAST_CORES, self.cpu_s / self.stream_s) if self.measured else assumed
+
+
+@dataclass(slots=True)
+class _Claim:
+    """One channel's costs, and how it is analysed."""
+
+    is_radio: bool = False
+    can_skim: bool = False
+    skims: bool = False
+    full: _Cost = field(default_factory=lambda: _Cost(_SMOOTHING_S))
+    skimmed: _Cost = field(default_factory=lambda: _Cost(_SKIMMED_SMOOTHING_S))
+    evicted_at_s: float = -math.inf
+    demoted_at_s: float = -math.inf
+
+    @property
+    def current(self) -> _Cost:
+        return self.skimmed if self.skims else self.full
 
 
 class Budget:
@@ -48,7 +70,8 @@ class Budget:
         """False while admitted channels are being measured, so that room may yet appear."""
         self._claims: dict[Hashable, _Claim] = {}
         self._admitted: dict[Hashable, _Claim] = {}
-        self._used_cores, self._usual_cores = 0.0, ASSUMED_CORES
+        self._used_cores = self._least_cores = 0.0  # as things are, and if all were skimmed
+        self._usual_cores, self._usual_skimmed_cores = ASSUMED_CORES, ASSUMED_SKIMMED_CORES
 
     @property
     def has_spare(self) -> bool:
@@ -57,45 +80,66 @@ class Budget:
 
     def cost(self, channel: Hashable) -> float:
         """In cores, as far as is known."""
-        return self._cost(self._claims.get(channel) or _Claim())
+        claim = self._claims.get(channel) or _Claim()
+        return self._least(claim) if claim.skims else self._full(claim)
 
-    def ask(self, channel: Hashable, now_s: float, is_radio: bool = False) -> bool:
+    def skims(self, channel: Hashable) -> bool:
+        return self._claims[channel].skims
+
+    def ask(
+        self, channel: Hashable, now_s: float, is_radio: bool = False, can_skim: bool = False
+    ) -> bool:
         """Whether the channel may be analysed now. Ask again and again."""
         claim = self._claims.get(channel)
-        if claim is None or claim.is_radio != is_radio:
+        if claim is None or (claim.is_radio, claim.can_skim) != (is_radio, can_skim):
             self.release(channel)
-            claim = self._claims[channel] = _Claim(is_radio)
+            claim = self._claims[channel] = _Claim(is_radio, can_skim)
         if channel in self._admitted:
             return True
         if now_s - claim.evicted_at_s > FORGET_S:
-            claim.cpu_s = claim.stream_s = 0.0
-        used_cores = self._used_cores + self._cost(claim)
+            for cost in claim.full, claim.skimmed:
+                cost.cpu_s = cost.stream_s = 0.0
+        least_cores = self._least_cores + self._least(claim)
         room_cores = self.cores if is_radio else _HEADROOM * self.cores
-        if now_s - claim.evicted_at_s < REST_S or not 0 < used_cores <= room_cores:
+        if now_s - claim.evicted_at_s < REST_S or not 0 < least_cores <= room_cores:
             return False
-        self._admitted[channel], self._used_cores = claim, used_cores
-        self.settled &= claim.measured
+        claim.skims = can_skim and self._used_cores + self._full(claim) > room_cores
+        self._admitted[channel], self._least_cores = claim, least_cores
+        self._used_cores += self.cost(channel)
+        self.settled &= claim.current.measured
         return True
 
     def spend(self, channel: Hashable, cpu_s: float, stream_s: float) -> None:
         """Note the CPU time that some seconds of a channel took."""
-        claim = self._claims[channel]
-        kept = math.exp(-stream_s / _SMOOTHING_S)
-        claim.cpu_s = kept * claim.cpu_s + cpu_s
-        claim.stream_s = kept * claim.stream_s + stream_s
+        cost = self._claims[channel].current
+        kept = math.exp(-stream_s / cost.smoothing_s)
+        cost.cpu_s = kept * cost.cpu_s + cpu_s
+        cost.stream_s = kept * cost.stream_s + stream_s
 
     def enforce(self, now_s: float) -> None:
-        """Turn out the latest arrivals until the rest fit. Call it before each round of asking."""
-        claims = self._admitted.values()
-        measured = [self._cost(claim) for claim in claims if claim.measured and not claim.is_radio]
-        self._usual_cores = min(ASSUMED_CORES, fmean(measured or [ASSUMED_CORES]))
-        self.settled = all(claim.measured for claim in claims)
-        self._used_cores = 0.0
+        """Skim, or else turn out, the latest arrivals until the rest fit. Call it every round."""
+        claims = [claim for claim in self._admitted.values() if not claim.is_radio]
+        self._usual_cores = _usual([claim.full for claim in claims], ASSUMED_CORES)
+        skimmed = [claim.skimmed for claim in claims]
+        self._usual_skimmed_cores = _usual(skimmed, ASSUMED_SKIMMED_CORES)
+        self.settled = all(claim.current.measured for claim in self._admitted.values())
+        self._least_cores = 0.0
         for channel, claim in sorted(self._admitted.items(), key=lambda each: not each[1].is_radio):
-            if 0 < self._used_cores + self._cost(claim) <= self.cores:
-                self._used_cores += self._cost(claim)
+            if 0 < self._least_cores + self._least(claim) <= self.cores:
+                self._least_cores += self._least(claim)
             else:
                 self.evict(channel, now_s)
+        self._used_cores = self._least_cores
+        for claim in sorted(self._admitted.values(), key=lambda each: each.skims):
+            self._choose(claim, now_s)
+
+    def demote(self, channel: Hashable, now_s: float) -> bool:
+        """Skim a channel whose full analysis cannot keep up. False if that is no way out."""
+        claim = self._claims[channel]
+        if claim.skims or not claim.can_skim:
+            return False
+        claim.skims, claim.demoted_at_s = True, now_s
+        return True
 
     def evict(self, channel: Hashable, now_s: float) -> None:
         self._admitted.pop(channel).evicted_at_s = now_s
@@ -104,7 +148,28 @@ class Budget:
         self._claims.pop(channel, None)
         self._admitted.pop(channel, None)
 
-    def _cost(self, claim: _Claim) -> float:
-        if claim.measured:
-            return max(LEAST_CORES, claim.cpu_s / claim.stream_s)
-        return min(RADIO_CORES if claim.is_radio else self._usual_cores, self.cores / 2)
+    def _choose(self, claim: _Claim, now_s: float) -> None:
+        """Give it full analysis, if there is room for what that adds."""
+        if claim.skims and now_s - claim.demoted_at_s < SKIMMING_S:
+            return
+        added_cores = self._full(claim) - self._least(claim)
+        room_cores = (_UPGRADE_ROOM if claim.skims else _HEADROOM) * self.cores
+        is_no_dearer = not added_cores and (claim.full.measured or not claim.skims)
+        if is_no_dearer or self._used_cores + added_cores <= room_cores:
+            claim.skims = False
+            self._used_cores += added_cores
+        elif not claim.skims:
+            claim.skims, claim.demoted_at_s = True, now_s
+
+    def _full(self, claim: _Claim) -> float:
+        assumed = min(RADIO_CORES if claim.is_radio else self._usual_cores, self.cores / 2)
+        return claim.full.cores(max(assumed, claim.skimmed.cores(0.0)))
+
+    def _least(self, claim: _Claim) -> float:
+        """With key frames far apart, skimming saves nothing."""
+        skimmed = claim.skimmed.cores(self._usual_skimmed_cores) if claim.can_skim else math.inf
+        return min(skimmed, self._full(claim))
+
+
+def _usual(costs: list[_Cost], assumed: float) -> float:
+    return min(assumed, fmean([cost.cores(0.0) for cost in costs if cost.measured] or [assumed]))

@@ -12,7 +12,7 @@ class Condition(NamedTuple):
 
     @property
     def watched(self) -> bool:
-        return self in (WATCHING, ANALYSING)
+        return self in (WATCHING, ANALYSING, SKIMMING)
 
     def __str__(self) -> str:
         details = "; ".join(filter(None, (self.cause, self.remedy)))
@@ -21,6 +21,11 @@ class Condition(NamedTuple):
 
 WATCHING = Condition("watching")
 ANALYSING = Condition("analysing locally")
+SKIMMING = Condition(
+    "skimming",
+    "the CPU budget has no room to decode all of it, so a picture filter may miss a brief showing",
+    "clips and sounds need nothing more; for pictures, raise analysis_cores",
+)
 STARTING = Condition("starting")
 DISABLED = Condition("disabled")
 

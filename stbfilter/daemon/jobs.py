@@ -5,9 +5,9 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from stbfilter.engine.coded import CodedRun, Described
-from stbfilter.media.analyser import Analyser
+from stbfilter.media.analyser import ChannelAnalyser
 
-_analysers: defaultdict[int, Analyser] = defaultdict(Analyser)
+_analysers: defaultdict[int, ChannelAnalyser] = defaultdict(ChannelAnalyser)
 
 
 class Analysed(NamedTuple):

@@ -49,6 +49,8 @@ class Channel:
         """As asked for; None stands for the first with clear video."""
         self.number: int | None = None
         """Of the programme that was last followed."""
+        self.skims = False
+        """Whether local analysis decodes only round what key frames and sound hint at."""
         is_live, ring = reception.delivery is not Delivery.FILE, reception.ring
         may_burst = reception.delivery is Delivery.CONNECTION
         self._arrivals = Arrivals(may_burst)
@@ -97,6 +99,10 @@ class Channel:
     def is_radio(self) -> bool:
         tracks = self.programme.tracks
         return bool(tracks and tracks.sound and tracks.video_pid is None)
+
+    @property
+    def can_skim(self) -> bool:
+        return self._matching.can_scout and not self.is_radio
 
     @property
     def latest_s(self) -> float:
@@ -176,7 +182,8 @@ class Channel:
         update = self._update(frames, self._settled_s())
         is_flowing = self._idle_s() < min(pause_s, MAX_BURST_S) + STALL_S / 2
         descriptors = self._matching.descriptors
-        update.coded = supply.hand_out(is_flowing and not self._is_drained, descriptors)
+        scout = self._matching.scout if self.skims and supply.is_plain and self.can_skim else None
+        update.coded = supply.hand_out(is_flowing and not self._is_drained, descriptors, scout)
         update.looks = self._matching.take_looks(self.latest_s - 2 * _LOOK_MARGIN_S)
         self._is_drained = reception.is_over
         self._forget()

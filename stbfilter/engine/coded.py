@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -20,6 +21,17 @@ MAX_SOUND_LAG_S = 3
 _POSITION = attrgetter("position")
 
 
+class Purpose(Enum):
+    """What a run is for. A programme's scouting and its full analysis go on side by side."""
+
+    DECODE = auto()
+    SCOUT = auto()
+    """Each PES packet of video stands for one S-frame, and holds a key frame or nothing."""
+    END_DECODING = auto()
+    END_SCOUTING = auto()
+    """These two bring nothing, and what their analyser holds back is not wanted."""
+
+
 class CodedRun(NamedTuple):
     """The next PES packets of a programme's video and of its main sound.
 
@@ -35,6 +47,7 @@ class CodedRun(NamedTuple):
     """Give all that is held back, for the next run does not continue this one."""
     descriptors: frozenset[str] = ALL_DESCRIPTORS
     """Those to compute. The layout and the sound always are."""
+    purpose: Purpose = Purpose.DECODE
 
     @property
     def size_bytes(self) -> int:

@@ -17,19 +17,19 @@ _NEAR_S = 2.0  # a PES packet may hold several pictures, of which only the first
 _SOUND_LEAD_S = 2.0  # by which sound may be sent before its picture
 
 
-class _Readers:
+class Readers:
     """Gathers the video and the sound from one entry on, for as long as the lead stream lasts."""
 
-    def __init__(self, programme: Programme, entry: CodedPicture) -> None:
+    def __init__(self, programme: Programme, entry: CodedPicture, reads_video: bool = True) -> None:
         self.tracks, self.position = entry.tracks, entry.position
         self.seen = entry.position
         """The position before which all pictures have been looked at."""
         self._ring, pid = programme.ring, entry.tracks.video_pid
-        self._video = None if pid is None else PesReader(pid, entry.position)
+        self._video = PesReader(pid, entry.position) if pid is not None and reads_video else None
         self._sound: PesReader | None = None
         self._sounds: list[Pes] = []
         self.follow_sound(entry.tracks)
-        if self._video and self._sound:
+        if pid is not None and self._sound:
             earlier = programme.entry_for(entry.time_s, _SOUND_LEAD_S) or entry
             self._sounds = self._sound.feed(self._ring.read(earlier.position, entry.position))
 
@@ -55,7 +55,7 @@ class LocalAnalysis:
     def __init__(self, programme: Programme) -> None:
         self._programme = programme
         self._annotator: Annotator | None = None
-        self._readers: _Readers | None = None
+        self._readers: Readers | None = None
         self._awaited: dict[int, CodedPicture] = {}  # by position, oldest first
 
     @property
@@ -65,7 +65,7 @@ class LocalAnalysis:
     def start(self, from_s: float, position: int = 0) -> None:
         """Go back to the entry before `from_s`, but not before `position`."""
         entry = self._programme.entry_before(from_s, position)
-        self._readers = _Readers(self._programme, entry) if entry else None
+        self._readers = self._open(entry) if entry else None
 
     def abandon(self) -> None:
         self._readers = None
@@ -75,13 +75,13 @@ class LocalAnalysis:
         runs = []
         while (readers := self._readers) and (change := self._next_change(readers)):
             is_new_lead = change.tracks.lead != readers.tracks.lead
-            runs.append(readers.read(change.position, is_new_lead, descriptors))
+            runs.append(self._run(readers, change.position, is_new_lead, descriptors))
             if is_new_lead:
                 self.start(-inf, change.position)
             else:
                 readers.follow_sound(change.tracks)
         if readers:
-            runs.append(readers.read(self._programme.ring.end, last, descriptors))
+            runs.append(self._run(readers, self._programme.ring.end, last, descriptors))
         if last:
             self._readers = None
         for position in list(
@@ -104,7 +104,13 @@ class LocalAnalysis:
         while (oldest := next(iter(self._awaited.values()), None)) and oldest.time_s < time_s:
             del self._awaited[oldest.position]
 
-    def _next_change(self, readers: _Readers) -> CodedPicture | None:
+    def _open(self, entry: CodedPicture) -> Readers:
+        return Readers(self._programme, entry)
+
+    def _run(self, readers: Readers, end: int, last: bool, descriptors: frozenset[str]) -> CodedRun:
+        return readers.read(end, last, descriptors)
+
+    def _next_change(self, readers: Readers) -> CodedPicture | None:
         """Await the pictures up to the first that has other streams, and give that."""
         programme, tracks = self._programme, readers.tracks
         for picture in programme.pictures[programme.index_at(readers.seen) :]:

@@ -8,6 +8,7 @@ from stbfilter.engine.airing import Airing
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.looks import Look, Verdict
 from stbfilter.engine.matcher import Matcher
+from stbfilter.engine.scout import Scout
 
 STALL_S = 5.0
 """Without S-frames, after which open airings are ended."""
@@ -22,6 +23,7 @@ class Matching:
         """The time of the last S-frame."""
         self.is_flushed = True
         self._matcher = matcher
+        self._scout: Scout | None = None
         self._airings: list[Airing] = []
         self._waiting: list[Look] = []  # for their footage to come
         self._unsettled: dict[int, Look] = {}
@@ -30,6 +32,18 @@ class Matching:
     @property
     def descriptors(self) -> frozenset[str]:
         return self._matcher.descriptors if self._matcher else frozenset()
+
+    @property
+    def can_scout(self) -> bool:
+        return bool(self._matcher and not self._matcher.filters.exhaustive)
+
+    @property
+    def scout(self) -> Scout | None:
+        """One for the matcher's present filters."""
+        matcher = self._matcher
+        if matcher and not (self._scout and self._scout.filters is matcher.filters):
+            self._scout = Scout(matcher.filters, matcher.channel)
+        return self._scout
 
     @property
     def held_from_s(self) -> float:

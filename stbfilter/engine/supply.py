@@ -7,9 +7,10 @@ from math import inf
 import numpy as np
 
 from stbfilter.engine.coded import CodedRun, Described
-from stbfilter.engine.local import LocalAnalysis
 from stbfilter.engine.programme import Programme
 from stbfilter.engine.reception import Delivery, Reception
+from stbfilter.engine.scout import Scout
+from stbfilter.engine.skim import Skim
 from stbfilter.metadata.sframe import SFRAME
 
 METADATA_WAIT_S = 4.0
@@ -41,7 +42,7 @@ class FrameSupply:
         """The time of the last S-frame."""
         self.metadata_arrival_s = -inf
         self._reception, self._programme = reception, programme
-        self._local = LocalAnalysis(programme)
+        self._local = Skim(programme)
         self._analysed: list[Described] = []
         self._metadata = NO_FRAMES  # what waits its turn
         self._fresh: list[np.ndarray] = []
@@ -61,6 +62,8 @@ class FrameSupply:
         return self.is_allowed and is_recent and self.given_s < self._handed_out_to_s - _EDGE_S
 
     def allow(self, is_allowed: bool) -> None:
+        if self.is_allowed and not is_allowed:
+            self._local.abandon()
         self.is_allowed = is_allowed
 
     def restart(self) -> None:
@@ -86,19 +89,20 @@ class FrameSupply:
         self._give_metadata(len(self._metadata))
         return self._take_fresh()
 
-    def hand_out(self, is_flowing: bool, descriptors: frozenset[str]) -> list[CodedRun]:
+    def hand_out(
+        self, is_flowing: bool, descriptors: frozenset[str], scout: Scout | None
+    ) -> list[CodedRun]:
         """What to analyse. When the stream stalls, the decoder must give up its last pictures."""
         local, latest_s = self._local, self._programme.timeline.latest_s
         if not self.is_allowed:
             self._skipped_s = latest_s
         is_wanted = self.is_plain and self.is_allowed and is_flowing
-        if is_wanted and not local.is_running:
-            local.start(self._reached_s())
-        if not local.is_running:
+        if not (is_wanted or local.is_running):
             return []
         self._handed_out_s, self._handed_out_to_s = self._reception.now_s, latest_s
         local.forget_before(self.given_s - METADATA_WAIT_S)
-        return local.read(self._reception.is_over or not is_wanted, descriptors)
+        last = self._reception.is_over or not is_wanted
+        return local.read(self._reached_s(), last, descriptors, scout)
 
     def _has_metadata(self) -> bool:
         return len(self._metadata) > 0

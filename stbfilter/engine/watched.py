@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT
+from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT, SKIMMED
 
 GAP_S = 1.0
 """A longer time between S-frames was not watched."""
@@ -14,7 +14,8 @@ _SLOW_PACE, _SLOWEST_S = 1.5, 7.5  # times the step before, and at most
 _SOUND = PRESENT["sound"]
 _SLIP_S = 2.0  # of UTC against the timeline, where the source stood still
 
-Lack = Literal["picture", "sound"] | None
+Lack = Literal["picture", "sound", "detail", "detail and sound"] | None
+"""A skimmed stretch lacks detail: a picture that is shown briefly may have been missed."""
 
 
 class Watched(NamedTuple):
@@ -54,13 +55,15 @@ class WatchedTime:
         return [*stretches, Watched(start_s, end_s, self._lacks)]
 
     def _lacks_at(self, time_s: float, present: int) -> Lack:
-        if present & ALL_PRESENT:
+        if present & (ALL_PRESENT | SKIMMED):
             self._picture_s = time_s
         if present & _SOUND:
             self._sound_s = time_s
         if time_s - self._picture_s > GAP_S:
             return "picture"
-        return "sound" if time_s - self._sound_s > GAP_S else None
+        if time_s - self._sound_s > GAP_S:
+            return "detail and sound" if present & SKIMMED else "sound"
+        return "detail" if present & SKIMMED else None
 
     def _is_gap(self, start_s: float, end_s: float) -> bool:
         """Long steps that follow each other are the pace of a slide show."""

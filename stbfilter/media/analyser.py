@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 import av
+import numpy as np
 
-from stbfilter.descriptors.catalog import Picture
+from stbfilter.descriptors.catalog import DESCRIPTION, Picture
 from stbfilter.descriptors.describe import describe
 from stbfilter.engine.coded import (
     ALL_DESCRIPTORS,
@@ -12,13 +13,15 @@ from stbfilter.engine.coded import (
     DECODABLE_VIDEO,
     CodedRun,
     Described,
+    Purpose,
 )
 from stbfilter.media.frames import Converter
+from stbfilter.media.intra import IntraDecoder
 from stbfilter.media.joiner import Joiner
 from stbfilter.media.positions import Positions
 from stbfilter.media.sampler import CELL_TICKS, Sampler
 from stbfilter.media.sound import Downmixer, SoundDecoder
-from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT
+from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT, SKIMMED
 from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
 
 _BATCH_S = 3  # of decoded input, whose sound is fingerprinted at once
@@ -46,14 +49,8 @@ class Analyser:
     def analyse(self, run: CodedRun) -> list[Described]:
         """The S-frames that are now complete, in order. The others come with later runs."""
         done = self._follow_codecs(run)
-        if self._sampler:
-            errors = self._sampler.errors
-            for unit in run.video:
-                self._positions.add(unit)
-                self._add(self._sampler.feed(unit.payload, unit.pts), run)
-            if run.last:
-                self._add(self._sampler.flush(), run)
-            self.errors += self._sampler.errors - errors
+        if run.video_codec in DECODABLE_VIDEO:
+            self._see(run.video_codec, run)
         if self._decoder:
             self._joiner.add_sound(self._decoder.feed(run.sound, run.last))
         may_wait = self._decoder is not None and not run.last
@@ -75,8 +72,6 @@ class Analyser:
         if run.video_codec != self._video_codec:
             done = self.finish(run.descriptors)
             self._video_codec = run.video_codec
-            if run.video_codec in DECODABLE_VIDEO:
-                self._sampler = Sampler(run.video_codec)
         if run.sound_codec != self._sound_codec:
             if self._decoder:
                 self._joiner.add_sound(self._decoder.feed((), is_last=True))
@@ -84,6 +79,16 @@ class Analyser:
             if run.sound_codec in DECODABLE_SOUND:
                 self._decoder = SoundDecoder(run.sound_codec)
         return done
+
+    def _see(self, codec: str, run: CodedRun) -> None:
+        sampler = self._sampler = self._sampler or Sampler(codec)
+        errors = sampler.errors
+        for unit in run.video:
+            self._positions.add(unit)
+            self._add(sampler.feed(unit.payload, unit.pts), run)
+        if run.last:
+            self._add(sampler.flush(), run)
+        self.errors += sampler.errors - errors
 
     def _add(self, pictures: Iterable[tuple[int, Picture]], run: CodedRun) -> None:
         for pts, picture in pictures:
@@ -97,6 +102,45 @@ class Analyser:
             each._replace(pts=each.pts % PTS_WRAP, position=self._positions.of_moment(each.pts))
             for each in self._joiner.radio(may_wait)
         ]
+
+
+class _KeyAnalyser(Analyser):
+    """The same for runs that scout."""
+
+    _intra: IntraDecoder | None = None
+
+    def _see(self, codec: str, run: CodedRun) -> None:
+        intra = self._intra or IntraDecoder(codec)
+        self._intra = None if run.last else intra
+        for unit in run.video:
+            pts = unit.pts or 0
+            if picture := intra.picture(unit.payload) if unit.payload else None:
+                _, description, present, _ = _described(pts, picture, run.descriptors)
+            else:
+                description, present = np.zeros(1, DESCRIPTION)[0], 0
+            s_frame = Described(pts, description, present | SKIMMED, unit.position)
+            self._joiner.add_pictures([s_frame])
+
+
+class ChannelAnalyser:
+    """Takes runs of every purpose, for a programme that may be skimmed."""
+
+    def __init__(self) -> None:
+        self.errors = 0
+        self._full, self._keys = Analyser(), _KeyAnalyser()
+
+    def analyse(self, run: CodedRun) -> list[Described]:
+        if run.purpose is Purpose.SCOUT:
+            return self._keys.analyse(run)
+        if run.purpose is Purpose.END_SCOUTING:
+            self._keys = _KeyAnalyser()
+            return []
+        if run.purpose is Purpose.END_DECODING:
+            self._full = Analyser()
+            return []
+        errors, done = self._full.errors, self._full.analyse(run)
+        self.errors += self._full.errors - errors
+        return done
 
 
 class FrameAnalyser:

@@ -9,6 +9,8 @@ PRESENT = {each.name: 1 << position for position, each in enumerate(CATALOG)}
 """The bit of each descriptor in an S-frame's `present`."""
 ALL_PRESENT = sum(PRESENT.values()) - PRESENT["sound"]
 """The bits of all that describe the picture."""
+SKIMMED = 0x80
+"""A further bit, which is never sent: the channel is skimmed, so the S-frame may lack a picture."""
 
 THRESHOLDS = {"layout": 0.4, "scalable_color": 150, "color_structure": 2, "edge_histogram": 6}
 """s_i, in the paper's units: a frame farther than this from the last pivot is the next one."""

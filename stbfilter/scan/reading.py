@@ -50,6 +50,7 @@ def read_file(
     filters: FilterSet | None = None,
     padding: Padding | None = None,
     advance: Advance = lambda share: None,
+    may_skim: bool = False,
 ) -> Iterator[FileStretch]:
     """Only a transport stream is recorded here, and only if there is a `padding`.
 
@@ -57,7 +58,7 @@ def read_file(
     """
     try:
         is_read = False
-        for channel, update in read_programmes(path, filters, padding, advance):
+        for channel, update in read_programmes(path, filters, padding, advance, may_skim):
             is_read = True
             ended = [(a.airing, a.cut and a.cut.key) for a in update.airings if a.airing.final]
             yield FileStretch(channel, channel.number, update.frames, ended, update.pieces)

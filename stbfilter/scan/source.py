@@ -28,7 +28,9 @@ def scan_source(
     ended, present, is_decoded = [], 0, False
     files: dict[Hashable, _CutFiles] = defaultdict(lambda: _CutFiles(staging))
     try:
-        for stretch in read_file(path, filters, staging and staging.padding, advance):
+        for stretch in read_file(
+            path, filters, staging and staging.padding, advance, may_skim=True
+        ):
             present |= int(np.bitwise_or.reduce(stretch.frames["present"]))
             is_decoded, cuts = stretch.programme is None, files[stretch.programme]
             for piece in stretch.pieces:

@@ -7,13 +7,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from stbfilter.engine.channel import Channel, Update
+from stbfilter.engine.channel import Channel, State, Update
 from stbfilter.engine.cuts import CutPolicy, Padding
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
 from stbfilter.errors import StbfilterError
-from stbfilter.media.analyser import Analyser
+from stbfilter.media.analyser import ChannelAnalyser
 from stbfilter.media.closelook import look_closely
 from stbfilter.media.containers import open_regular
 from stbfilter.ts.framing import Framer
@@ -24,6 +24,7 @@ _SNIFF_BYTES = 1 << 18
 _READ_UNIT = 188 * 256  # whole packets, so that the engine need not copy them
 _MAX_READ_UNITS = 8  # a read stays in the processor's cache
 _COLLECT_S = 6.0
+_SKIMMING_S = 1.0  # full analysis goes on for up to a round longer than it needs to
 _CLOSING_ROUNDS = 3  # to analyse what is left, to match it, and to take up the verdicts on it
 _MAX_COLLECT_BYTES = 16 << 20
 
@@ -33,15 +34,17 @@ def read_programmes(
     filters: FilterSet | None = None,
     padding: Padding | None = None,
     advance: Callable[[float], None] = lambda share: None,
+    may_skim: bool = False,
 ) -> Iterator[tuple[Channel, Update]]:
     """The S-frames, airings and recorded pieces of every programme, as the file is read.
 
     Airings are recorded if there is a `padding`. Nothing at all comes of a file that is left to
     FFmpeg's libraries: another format, or video of a kind that the analyser does not decode.
+    With `may_skim`, the airings are the same, but many S-frames may lack their pictures.
     """
     with open_regular(path) as file:
         if is_transport_stream(file):
-            yield from _Scan(filters, padding).run(path, file, advance)
+            yield from _Scan(filters, padding, may_skim).run(path, file, advance)
 
 
 def is_transport_stream(file: BinaryIO) -> bool:
@@ -53,11 +56,12 @@ def is_transport_stream(file: BinaryIO) -> bool:
 class _Scan:
     """Watches every programme of one file, each with a matcher of its own."""
 
-    def __init__(self, filters: FilterSet | None, padding: Padding | None) -> None:
+    def __init__(self, filters: FilterSet | None, padding: Padding | None, may_skim: bool) -> None:
         before_s = padding.before_s if padding else 0
         self._multiplex = Multiplex(_RING_BYTES + int(before_s * _RING_BYTES_PER_S))
         self._filters, self._policy = filters, CutPolicy(default=padding)
-        self._analysers: defaultdict[Channel, Analyser] = defaultdict(Analyser)
+        self._skims = bool(may_skim and filters and not filters.pictures.definitions)
+        self._analysers: defaultdict[Channel, ChannelAnalyser] = defaultdict(ChannelAnalyser)
 
     def run(
         self, path: Path, file: BinaryIO, advance: Callable[[float], None]
@@ -68,7 +72,9 @@ class _Scan:
             yield from self._collect()
             advance(count / size)
             rate = count / max(self._latest_s() - before_s, 1e-3)
-            stride = int(min(max(rate * _COLLECT_S, _READ_UNIT), 2 * stride, _MAX_COLLECT_BYTES))
+            is_plain = any(each.state is State.PLAIN for each in self._multiplex.channels)
+            round_s = _SKIMMING_S if self._skims and is_plain else _COLLECT_S
+            stride = int(min(max(rate * round_s, _READ_UNIT), 2 * stride, _MAX_COLLECT_BYTES))
         self._multiplex.end_input()
         for _ in range(_CLOSING_ROUNDS):
             yield from self._collect()
@@ -116,7 +122,9 @@ class _Scan:
         for number in numbers:
             if number not in followed:
                 matcher = None if self._filters is None else Matcher(self._filters, can_look=True)
-                multiplex.follow(matcher, number).record_by(self._policy)
+                channel = multiplex.follow(matcher, number)
+                channel.record_by(self._policy)
+                channel.skims = self._skims
 
     def _latest_s(self) -> float:
         return max((c.latest_s for c in self._multiplex.channels), default=0.0)

@@ -1,0 +1,50 @@
+from stbfilter.daemon.budget import SKIMMING_S, Budget
+
+
+def run(budget, channels, seconds, start_s=0, full=0.12, skimmed=0.02):
+    """How each channel is analysed in each second: in full (F), skimmed (s) or not at all (-)."""
+    history = []
+    for now_s in range(start_s, start_s + seconds):
+        budget.enforce(now_s)
+        ways = ""
+        for name in range(channels):
+            if budget.ask(name, now_s, can_skim=True):
+                budget.spend(name, skimmed if budget.skims(name) else full, 1)
+                ways += "s" if budget.skims(name) else "F"
+            else:
+                ways += "-"
+        history.append(ways)
+    return history
+
+
+def test_channels_that_fit_are_analysed_in_full():
+    assert run(Budget(1), 5, 10) == ["FFFFF"] * 10
+
+
+def test_the_rest_are_skimmed_from_the_start_and_close_looks_keep_their_room():
+    budget = Budget(1)
+    history = run(budget, 28, 400)
+    assert not any("-" in ways for ways in history)
+    (steady,) = set(history[SKIMMING_S + 5 :])
+    assert steady.count("F") == 2
+    assert budget.has_spare
+
+
+def test_none_is_turned_away_while_another_is_analysed_in_full():
+    assert run(Budget(1), 60, 100, skimmed=0.021)[-1] == "s" * 42 + "-" * 18
+
+
+def test_full_analysis_comes_back_when_there_is_room():
+    budget = Budget(1)
+    run(budget, 40, 10)
+    for name in range(4, 40):
+        budget.release(name)
+    assert run(budget, 4, SKIMMING_S, 10)[-1] == "FFFF"
+
+
+def test_a_channel_that_falls_behind_is_skimmed_before_it_is_turned_out():
+    budget = Budget(1)
+    run(budget, 1, 5)
+    assert budget.demote(0, 5)
+    assert run(budget, 1, 5, 5) == ["s"] * 5
+    assert not budget.demote(0, 10)
