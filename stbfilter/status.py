@@ -10,7 +10,10 @@ from stbfilter.config.filters import FilterConfig
 WATCHED = ("watching", "analysing locally", "skimming")
 """The states in which filters are matched."""
 
-Medium = Literal["picture", "sound"]
+Medium = Literal["picture", "sound", "detail"]
+"""What a filter needs. A skimmed channel has pictures, but lacks the detail of brief ones."""
+Lack = Literal[Medium, "detail and sound"]
+"""What a watched channel may go without."""
 
 Origin = Literal["config", "panel"]
 """Where a channel or filter was made. Those of the config file and its playlists are read-only."""
@@ -70,6 +73,8 @@ class FilterStatus:
         """What a channel must carry for the filter to watch it. None if either will do."""
         if not (self.config.clip or self.config.image):
             return "sound"
+        if self.config.image:
+            return "detail"
         return None if self.has_sound else "picture"
 
 

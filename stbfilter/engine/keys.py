@@ -1,5 +1,6 @@
 """What a skimmed programme sends to its analyser: all of its sound, and some of its key frames."""
 
+from itertools import pairwise
 from math import inf
 from operator import attrgetter
 
@@ -40,7 +41,7 @@ class KeyAnalysis(LocalAnalysis):
         run, programme = readers.read(end, last, descriptors), self._programme
         pictures = programme.pictures[programme.index_at(self._taken_to) :]
         # A picture is whole when the next has begun.
-        for picture, following in zip(pictures, pictures[1:], strict=False):
+        for picture, following in pairwise(pictures):
             if picture.position >= end:
                 break
             self._taken_to = following.position

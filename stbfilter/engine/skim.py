@@ -94,7 +94,7 @@ class Skim:
             self._held.clear()
             self._is_decoding = False
             return given + [each for each in decoded if each["time_s"].item() >= self._from_s]
-        if self._is_decoding and decoded:
+        if decoded:
             given.append(self._follow(_joined(decoded), scout))
         if scouted := self._keys.frames(lanes[1]):
             self._weigh(scouted, scout)
@@ -108,7 +108,10 @@ class Skim:
         self._keys.forget_before(time_s)
 
     def _follow(self, frames: np.ndarray, scout: Scout) -> np.ndarray:
-        """Go on with full analysis for as long as its own S-frames hold hints."""
+        """Go on with full analysis for as long as its own S-frames hold hints.
+
+        Those that were on their way when it was ended are used too, so that none leaves a hole.
+        """
         frames = frames[frames["time_s"] >= self._from_s]
         if len(frames):
             frames["present"] |= SKIMMED

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from math import inf
 
-from stbfilter.status import Medium
+from stbfilter.status import Lack, Medium
 from stbfilter.storage.database import distinct
 from stbfilter.storage.eras import EARLIEST
 from stbfilter.storage.gaps import Gap, uncovered
@@ -19,6 +19,14 @@ from stbfilter.storage.watch_log import SILENCE_S
 
 NOT_RUNNING = "receiver not running"
 NOT_SET_UP = "channel not set up"
+SKIMMED = "skimmed: brief showings may be missed"
+# For each lack of a span: the needs that it fails, and why.
+_CAUSES: dict[Lack, dict[Medium, str]] = {
+    "picture": {"picture": "no picture", "detail": "no picture"},
+    "sound": {"sound": "no sound"},
+    "detail": {"detail": SKIMMED},
+    "detail and sound": {"detail": SKIMMED, "sound": "no sound"},
+}
 
 # A channel's spans follow each other, so the first that reaches the period's end is the last.
 _SPANS = """
@@ -93,14 +101,15 @@ def unwatched(
 def lacking(
     db: sqlite3.Connection, since: float, until: float
 ) -> dict[tuple[str, Medium], list[Gap]]:
-    """When channels were watched, but carried no picture or no sound."""
+    """When channels were watched, but carried no picture or no sound, or were skimmed."""
     query = """
         SELECT channel, lacks, max(start, ?1), min(coalesce(end, ?2), ?2) FROM spans
         WHERE lacks IS NOT NULL AND coalesce(end, 1e999) > ?1 AND start < ?2 ORDER BY start
     """
     gaps = defaultdict(list)
-    for channel, medium, start, end in db.execute(query, (since, until)):
-        gaps[channel, medium].append(Gap(start, end, f"no {medium}"))
+    for channel, lack, start, end in db.execute(query, (since, until)):
+        for medium, cause in _CAUSES[lack].items():
+            gaps[channel, medium].append(Gap(start, end, cause))
     return gaps
 
 

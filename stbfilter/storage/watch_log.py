@@ -7,7 +7,7 @@ from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
-from stbfilter.status import Medium
+from stbfilter.status import Lack
 
 HEARTBEAT_S = 5.0
 SILENCE_S = 30.0
@@ -39,7 +39,7 @@ class Span(NamedTuple):
     """None while it lasts."""
     cause: str | None
     """None if the channel was watched."""
-    lacks: Medium | None = None
+    lacks: Lack | None = None
     """What a watched channel did not carry."""
 
     def save(self, db: sqlite3.Connection) -> None:
@@ -70,7 +70,7 @@ class WatchLog:
         channel: str,
         cause: str | None,
         since: float | None = None,
-        lacks: Medium | None = None,
+        lacks: Lack | None = None,
     ) -> None:
         """The channel is watched (None) or not. `since` overrides all that was said after it."""
         at = self._cut(channel, since)
@@ -114,7 +114,7 @@ class WatchLog:
         self._spans[channel] = spans
         return at
 
-    def _begin(self, channel: str, cause: str | None, lacks: Medium | None, at: float) -> None:
+    def _begin(self, channel: str, cause: str | None, lacks: Lack | None, at: float) -> None:
         span = Span(next(self._ids), self._run.id, channel, at, None, cause, lacks)
         self._spans.setdefault(channel, []).append(span)
         self._save(span)
