@@ -12,7 +12,7 @@ START = 1_800_000_000
 
 def test_skimmed_time_counts_for_clips_and_sounds_but_is_named_for_pictures(tmp_path):
     needs = {"still": "detail", "mute clip": "picture", "clip": None, "jingle": "sound"}
-    with closing(connect(tmp_path / "state.db")) as db:
+    with closing(connect(tmp_path)) as db:
         Run(1, START, START + 100, True).save(db)
         Span(1, 1, "News", START, START + 60, None, "detail").save(db)
         Span(2, 1, "News", START + 60, START + 90, None, "detail and sound").save(db)
