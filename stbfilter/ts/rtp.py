@@ -13,6 +13,8 @@ REORDER_DATAGRAMS = 128
 REORDER_WAIT_S = 0.1
 _MAX_DROPOUT = 3000  # RFC 3550, A.1
 _MAX_HELD_BYTES = 9000  # a jumbo frame; a larger datagram does not wait for a gap to fill
+_WORTH_PRELOADING = 32  # raw datagrams in one batch
+_CACHE_LINE_BYTES = 64
 
 _COUNTERS = (
     "datagrams",
@@ -25,7 +27,7 @@ _COUNTERS = (
     "rtp_malformed",
     "rtp_restarts",
 )
-_FIELDS = ("is_rtp", "ssrc", "expected", "strays", "last_stray", "held", "last_header")
+_FIELDS = ("is_rtp", "ssrc", "expected", "strays", "last_stray", "held", "last_header", "preloaded")
 _STATE = np.dtype(
     [(name, np.int64) for name in _COUNTERS + _FIELDS]
     + [("held_since_s", np.float64), ("held_bytes", np.int32, REORDER_DATAGRAMS)]
@@ -196,6 +198,15 @@ def _order(
     return used
 
 
+@inlined
+def _preload(memory: np.ndarray) -> int:
+    """Bring uint8[n] into the cache. Store the result, or the compiler leaves the reads out."""
+    total = 0
+    for at in range(0, len(memory), _CACHE_LINE_BYTES):
+        total ^= memory[at]
+    return total
+
+
 @kernel
 def _unwrap(
     slots: np.ndarray,
@@ -217,6 +228,9 @@ def _unwrap(
     out = np.empty(room, np.uint8)
     used = 0
     state.datagrams += count
+    if count >= _WORTH_PRELOADING and not state.is_rtp:
+        # Other sockets have pushed it out, and reading it in order is far quicker than by hash.
+        state.preloaded = _preload(repeats.view(np.uint8))
     for i in range(count):
         state.truncated_datagrams += lengths[i] > width
         datagram = slots[i, : max(np.int64(lengths[i]), 0)]
