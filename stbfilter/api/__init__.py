@@ -7,6 +7,7 @@ from stbfilter.api.annotating import annotate
 from stbfilter.api.events import read_events
 from stbfilter.api.feedback import Feedback
 from stbfilter.api.history import add_to_history, search_history
+from stbfilter.api.reconciling import reconcile
 from stbfilter.api.scanning import scan
 from stbfilter.api.searching import search
 from stbfilter.errors import StbfilterError, UsageError
@@ -20,6 +21,7 @@ __all__ = [
     "add_to_history",
     "annotate",
     "read_events",
+    "reconcile",
     "scan",
     "search",
     "search_history",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
 from os import PathLike
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sqlite3 import Connection
 
     from stbfilter.config.receiver import Config
+    from stbfilter.config.tags import Tagged
     from stbfilter.storage.events import Event, Selection
 
 
@@ -21,6 +22,7 @@ def read_events(
     *,
     filters: str | Iterable[str] = (),
     channels: str | Iterable[str] = (),
+    tags: str | Iterable[str] = (),
     since: datetime | float | None = None,
     until: datetime | float | None = None,
 ) -> Iterator[Event]:
@@ -33,8 +35,8 @@ def read_events(
     from stbfilter.storage.events import all_events
 
     start, end = (t.timestamp() if isinstance(t, datetime) else t for t in (since, until))
-    names = ([each] if isinstance(each, str) else each for each in (filters, channels))
-    with selected(load(Path(config), Config), next(names), next(names), start, end) as found:
+    filters, channels, tags = ([n] if isinstance(n, str) else n for n in (filters, channels, tags))
+    with selected(load(Path(config), Config), filters, channels, start, end, tags) as found:
         if found:
             yield from all_events(*found)
 
@@ -42,10 +44,11 @@ def read_events(
 @contextmanager
 def selected(
     config: Config,
-    filters: Iterable[str],
-    channels: Iterable[str],
-    since: float | None,
-    until: float | None,
+    filters: Iterable[str] = (),
+    channels: Iterable[str] = (),
+    since: float | None = None,
+    until: float | None = None,
+    tags: Iterable[str] = (),
 ) -> Iterator[tuple[Connection, Selection] | None]:
     """The database, and what names as people type them select in it. None before the first run."""
     from stbfilter.storage import database, lookup
@@ -61,4 +64,18 @@ def selected(
             since=since,
             until=until,
         )
+        if tags := list(tags):
+            filters = lookup.members(chosen_tags(db, config, tags), selection.filters)
+            selection = selection._replace(filters=filters)
         yield db, selection
+
+
+def chosen_tags(db: Connection, config: Config, typed: Collection[str]) -> Tagged:
+    """With none typed, all of them."""
+    from stbfilter.config.example_folders import spelled_out
+    from stbfilter.config.tags import tagged_filters
+    from stbfilter.storage.definitions import stored_filters
+    from stbfilter.storage.lookup import with_tags
+
+    tagged = tagged_filters(config.state_dir, [*stored_filters(db), *spelled_out(config)[0]])
+    return with_tags(tagged, typed) if typed else tagged

@@ -1,53 +1,52 @@
 """`stbfilter events`: what the receiver has caught, as a list or as a daily report."""
 
-import json
-import sys
-from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta, tzinfo
-from io import TextIOWrapper
-from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from stbfilter.cli.console import complain, printable
+from stbfilter.cli.console import complain
 from stbfilter.cli.options import config_file
+from stbfilter.cli.tables import csv_output, print_json, print_table
 from stbfilter.errors import UsageError
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
+    from stbfilter.config.tags import Tagged
     from stbfilter.storage.events import Event, Selection
-
-_BLOCK_ROWS = 5000
 
 
 @click.command("events")
 @config_file
 @click.option("--filter", "filters", multiple=True, metavar="NAME", help="Only these filters.")
 @click.option("--channel", "channels", multiple=True, metavar="NAME", help="Only these channels.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only filters with these tags.")
 @click.option("--date", "day", metavar="DAY", help="One day: 2027-01-31, today or yesterday.")
 @click.option("--since", metavar="WHEN", help="From this day, or this time: 2027-01-31T18:00.")
 @click.option("--until", metavar="WHEN", help="To the end of this day, or to this time.")
 @click.option("--time-zone", metavar="ZONE", help="Such as Europe/Rome. [default: local]")
 @click.option("--report", is_flag=True, help="Count airings by day, channel and filter.")
+@click.option("--by-tag", is_flag=True, help="As --report, with tags in place of filters.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV for a spreadsheet.")
 def command(
     path: Path,
     filters: tuple[str, ...],
     channels: tuple[str, ...],
+    tags: tuple[str, ...],
     day: str | None,
     since: str | None,
     until: str | None,
     time_zone: str | None,
     report: bool,
+    by_tag: bool,
     as_json: bool,
     as_csv: bool,
 ) -> None:
     """List what the receiver has caught, oldest first. It may be running or not."""
-    from stbfilter.api.events import selected
+    from stbfilter.api.events import chosen_tags, selected
     from stbfilter.config.loader import load
     from stbfilter.config.receiver import Config
     from stbfilter.storage.zones import time_zone as find_zone
@@ -56,33 +55,38 @@ def command(
         raise UsageError("choose either --json or --csv")
     if day and (since or until):
         raise UsageError("choose either --date, or --since and --until")
-    zone = find_zone(time_zone)
-    start, end = moment_of(day or since, zone, 0), moment_of(day or until, zone, 1)
+    zone, config = find_zone(time_zone), load(path, Config)
+    edge_s = config.day_start_s
+    start, end = moment_of(day or since, zone, edge_s, 0), moment_of(day or until, zone, edge_s, 1)
     if start is not None and end is not None and start >= end:
         raise UsageError("--since must come before --until")
-    config = load(path, Config)
-    with selected(config, filters, channels, start, end) as found:
+    with selected(config, filters, channels, start, end, tags) as found:
         if found is None:
             return complain(
                 f"no events yet: the receiver has not run in {config.state_dir}", "note"
             )
-        if as_csv and isinstance(sys.stdout, TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-        show = _show_report if report else _show_events
-        show(*found, zone, "json" if as_json else "csv" if as_csv else "table")
+        form = "json" if as_json else "csv" if as_csv else "table"
+        if not (report or by_tag):
+            return _show_events(*found, zone, form)
+        tagged = chosen_tags(found[0], config, tags) if by_tag else None
+        if tagged == {}:
+            raise UsageError("no filter has a tag; set `tags`, or put examples in subfolders")
+        _show_report(*found, zone, form, edge_s, tagged)
 
 
-def moment_of(text: str | None, zone: tzinfo | None, days_on: int) -> float | None:
-    """A time, or midnight `days_on` days after a day begins."""
-    from stbfilter.storage.zones import day_start
+def moment_of(text: str | None, zone: tzinfo | None, edge_s: float, days_on: int) -> float | None:
+    """A time, or the start of the day that comes `days_on` days after a day."""
+    from stbfilter.storage.zones import day_of, day_start
 
     if text is None:
         return None
-    today = datetime.now(zone).date()
+    today = day_of(datetime.now().timestamp(), zone, edge_s)
     named = {"today": today, "yesterday": today - timedelta(days=1)}.get(text.lower())
     try:
         if named or len(text) <= len("2027-01-31"):
-            return day_start((named or date.fromisoformat(text)) + timedelta(days=days_on), zone)
+            return day_start(
+                (named or date.fromisoformat(text)) + timedelta(days=days_on), zone, edge_s
+            )
         moment = datetime.fromisoformat(text)
         return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
     except (ValueError, OverflowError):
@@ -99,7 +103,7 @@ def _show_events(db: "Connection", selection: "Selection", zone: tzinfo | None, 
     if form == "json":
         return print_json(map(export.event_json, all_events(db, selection)))
     if form == "csv":
-        return export.write_events_csv(sys.stdout, all_events(db, selection), zone)
+        return export.write_events_csv(csv_output(), all_events(db, selection), zone)
     rows = (
         (
             f"{datetime.fromtimestamp(event.start, zone):%Y-%m-%d %H:%M:%S}",
@@ -129,17 +133,25 @@ def _remarks(event: "Event") -> str:
     return ", ".join(filter(None, remarks))
 
 
-def _show_report(db: "Connection", selection: "Selection", zone: tzinfo | None, form: str) -> None:
+def _show_report(
+    db: "Connection",
+    selection: "Selection",
+    zone: tzinfo | None,
+    form: str,
+    edge_s: float,
+    by_tag: "Tagged | None",
+) -> None:
     from stbfilter.storage import export
     from stbfilter.storage.coverage import first_start
     from stbfilter.storage.report import report
     from stbfilter.storage.zones import zone_name
 
-    counts = report(db, selection, zone)
+    counts = report(db, selection, zone, edge_s=edge_s, by_tag=by_tag)
+    by: export.Grouping = "tag" if by_tag else "filter"
     if form == "json":
-        return print_json(export.report_records(counts, zone))
+        return print_json(export.report_records(counts, zone, by))
     if form == "csv":
-        return export.write_report_csv(sys.stdout, counts, zone)
+        return export.write_report_csv(csv_output(), counts, zone, by)
     rows = (
         (
             *(str(row.day), row.channel or "-", row.filter or "-"),
@@ -150,27 +162,10 @@ def _show_report(db: "Connection", selection: "Selection", zone: tzinfo | None, 
         for row in counts
     )
     counted = ("Whole", "Partial", "On air", "Differ")
-    print_table(("Day", "Channel", "Filter", *counted, "Aired", "Not watched"), rows)
+    print_table(("Day", "Channel", by.title(), *counted, "Aired", "Not watched"), rows)
     note = f"time zone: {zone_name(zone)}"
+    if edge_s:
+        note += f"; days begin at {export.clock_text(edge_s)}"
     if (began := first_start(db)) and began > (selection.since or 0):
         note += f"; watching began at {datetime.fromtimestamp(began, zone):%Y-%m-%d %H:%M}"
     complain(note, "note")
-
-
-def print_json(records: Iterable[dict[str, Any]]) -> None:
-    sys.stdout.writelines(f"{json.dumps(record)}\n" for record in records)
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """A block at a time, with columns that only widen. rich's own tables hold every row."""
-    from rich.cells import cell_len
-
-    lines, widths = chain([header], rows), [0] * (len(header) - 1)
-    while block := [
-        [c if c.isprintable() else printable(c) for c in row] for row in islice(lines, _BLOCK_ROWS)
-    ]:
-        columns = zip(widths, zip(*block, strict=True), strict=False)
-        widths = [max(width, *map(cell_len, set(column))) for width, column in columns]
-        for *cells, last in block:
-            padded = (c + " " * (w - cell_len(c)) for c, w in zip(cells, widths, strict=True))
-            print("  ".join([*padded, last]).rstrip())

@@ -10,9 +10,10 @@ import click
 from stbfilter import api
 from stbfilter.api.history import HistoryAnswer, PastAiring
 from stbfilter.cli.console import complain
-from stbfilter.cli.events import moment_of, print_json, print_table
+from stbfilter.cli.events import moment_of
 from stbfilter.cli.feedback import ConsoleFeedback
 from stbfilter.cli.options import config_file
+from stbfilter.cli.tables import print_json, print_table
 from stbfilter.errors import UsageError
 
 _PATH = click.Path(path_type=Path, readable=False)
@@ -52,13 +53,16 @@ def command(
     **options: Any,
 ) -> None:
     """Find when an example aired, in what the receiver has watched. It may be running or not."""
+    from stbfilter.config.loader import load
+    from stbfilter.config.receiver import Config
     from stbfilter.storage.export import iso_time, length_text
     from stbfilter.storage.zones import time_zone as find_zone
 
     zone, feedback = find_zone(time_zone), ConsoleFeedback()
+    edge_s = load(path, Config).day_start_s
     has_example = options["clips"] or options["images"] or options["sounds"]
     if recording:
-        began = moment_of(start, zone, 0)
+        began = moment_of(start, zone, edge_s, 0)
         if has_example or began is None or len(channels) != 1:
             raise UsageError("--add takes one --channel and a --start, and no example")
         channel, first, last = api.add_to_history(
@@ -73,8 +77,8 @@ def command(
     if not has_example:
         raise UsageError("there is nothing to look for; give --clip, --image or --sound")
     since, until = (
-        moment_of(options.pop("since"), zone, 0),
-        moment_of(options.pop("until"), zone, 1),
+        moment_of(options.pop("since"), zone, edge_s, 0),
+        moment_of(options.pop("until"), zone, edge_s, 1),
     )
     if since is not None and until is not None and since >= until:
         raise UsageError("--since must come before --until")

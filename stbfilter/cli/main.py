@@ -13,6 +13,7 @@ COMMANDS = (
     "install",
     "events",
     "history",
+    "reconcile",
     "backup",
     "password",
     "token",

@@ -15,7 +15,7 @@ from stbfilter.config.document import Document
 from stbfilter.config.filters import MAX_FILTERS, FilterConfig, FolderMember
 from stbfilter.config.folders import MAX_EXAMPLES, filter_names, list_folder
 from stbfilter.config.loader import MAX_FAULTS, ConfigError
-from stbfilter.config.names import MAX_NAME_LENGTH
+from stbfilter.config.names import MAX_NAME_LENGTH, tidy_name
 from stbfilter.config.receiver import Config
 
 MEMORY_FILE = "example-names.json"
@@ -98,7 +98,10 @@ def _spell_out(listed: FilterConfig, memory: Memory, notes: list[str]) -> Iterat
     lost = {Path(f): folder / gap for gap in gaps for f in earlier if Path(f).is_relative_to(gap)}
     for file, name in filter_names(folder, [*files, *lost], earlier).items():
         full_name = f"{listed.name}/{name}"[:MAX_NAME_LENGTH] if listed.name else name
-        one = listed.model_copy(update={"name": full_name, listed.kind: folder / file})
+        subfolders = filter(None, (tidy_name(part)[:MAX_NAME_LENGTH] for part in file.parts[:-1]))
+        tags = tuple(dict.fromkeys([*listed.tags, *subfolders]))
+        changes = {"name": full_name, listed.kind: folder / file, "tags": tags}
+        one = listed.model_copy(update=changes)
         one._member = FolderMember(folder, name, lost.get(file))
         yield one
 

@@ -10,3 +10,8 @@ def tidy_name(text: str) -> str:
     if not text.isprintable():
         text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
     return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def folded_name(name: str) -> str:
+    """The same for names that differ only in case and spaces."""
+    return tidy_name(name).replace(" ", "").casefold()

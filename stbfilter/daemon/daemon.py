@@ -13,6 +13,7 @@ from stbfilter.config.example_folders import lost_folders_alarm, remember
 from stbfilter.config.filters import FilterConfig
 from stbfilter.config.lineup import unknown_channels
 from stbfilter.config.receiver import Config
+from stbfilter.config.tags import remember_tags
 from stbfilter.daemon.backfill import Backfill
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.health import lost_channels_alarm
@@ -208,6 +209,8 @@ class Daemon:
     async def _use_filters(self, recheck: Iterable[FilterConfig] = ()) -> None:
         await asyncio.to_thread(remember, self.config.state_dir, self.config.filters)
         wanted = _merged(self.config.filters, self._panel_filters)
+        present = [one for one, _ in wanted.values()]
+        await asyncio.to_thread(remember_tags, self.config.state_dir, present)
         await self._library.use(wanted, self.config.recordings.max_length_s, recheck)
         self._tell_lineup()
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from stbfilter.engine.airing import Difference
 
 _LISTS = ("differs", "resembles", "difference")  # stored as JSON
+_ONE_NAME, _ANY_NAMES = "?", "SELECT value FROM json_each(?)"
 
 
 class Event(NamedTuple):
@@ -67,7 +68,10 @@ class Selection(NamedTuple):
     def sql(self) -> tuple[str, list[Any]]:
         """A condition on the table `events`, and its parameters."""
         tests: dict[str, Sequence[Any]] = {
-            f"{column} IN ({','.join('?' * len(names))})": names
+            # A tag may stand for more names than a query can have parameters.
+            f"{column} IN ({_ONE_NAME if len(names) == 1 else _ANY_NAMES})": [
+                names[0] if len(names) == 1 else json.dumps(names)
+            ]
             for column, names in (("filter", self.filters), ("channel", self.channels))
             if names
         }

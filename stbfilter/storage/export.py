@@ -4,11 +4,13 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, tzinfo
-from typing import Any, TextIO
+from typing import Any, Literal, TextIO
 
 from stbfilter.storage.events import Event
 from stbfilter.storage.report import ReportRow
 from stbfilter.storage.zones import zone_name
+
+Grouping = Literal["filter", "tag"]
 
 _EVENT_COLUMNS = (
     *("date", "time", "channel", "filter", "duration_s", "whole", "coverage", "score", "title"),
@@ -39,10 +41,13 @@ def event_json(event: Event) -> dict[str, Any]:
     }
 
 
-def report_records(rows: Iterable[ReportRow], zone: tzinfo | None) -> Iterator[dict[str, Any]]:
+def report_records(
+    rows: Iterable[ReportRow], zone: tzinfo | None, by: Grouping = "filter"
+) -> Iterator[dict[str, Any]]:
     """Rows for a JSON export, each with the zone in which its day began."""
     named = {"time_zone": zone_name(zone)}
-    return (report_json(row) | named for row in rows)
+    for row in rows:
+        yield {by if key == "filter" else key: v for key, v in report_json(row).items()} | named
 
 
 def report_json(row: ReportRow) -> dict[str, Any]:
@@ -62,17 +67,24 @@ def write_events_csv(out: TextIO, events: Iterable[Event], zone: tzinfo | None) 
         day, clock = f"{datetime.fromtimestamp(event.start, zone):%Y-%m-%d %H:%M:%S}".split()
         return event_json(event) | {"date": day, "time": clock, "time_zone": name}
 
-    _write_csv(out, _EVENT_COLUMNS, map(record, events))
+    write_csv(out, _EVENT_COLUMNS, map(record, events))
 
 
-def write_report_csv(out: TextIO, rows: Iterable[ReportRow], zone: tzinfo | None) -> None:
-    records = (r | {"causes": describe_causes(r["causes"])} for r in report_records(rows, zone))
-    _write_csv(out, _REPORT_COLUMNS, records)
+def write_report_csv(
+    out: TextIO, rows: Iterable[ReportRow], zone: tzinfo | None, by: Grouping = "filter"
+) -> None:
+    records = (r | {"causes": describe_causes(r["causes"])} for r in report_records(rows, zone, by))
+    write_csv(out, tuple(by if c == "filter" else c for c in _REPORT_COLUMNS), records)
 
 
 def describe_causes(causes: dict[str, float]) -> str:
     longest_first = sorted(causes, key=lambda cause: -causes[cause])
     return ", ".join(f"{cause} for {length_text(causes[cause])}" for cause in longest_first)
+
+
+def clock_text(seconds: float) -> str:
+    """A time of day, such as "06:00"."""
+    return "{:02}:{:02}".format(*divmod(round(seconds) // 60, 60))
 
 
 def length_text(seconds: float) -> str:
@@ -82,7 +94,7 @@ def length_text(seconds: float) -> str:
     return " ".join(f"{n} {unit}" for unit, n in parts.items() if n) or f"{round(seconds, 1):g} s"
 
 
-def _write_csv(out: TextIO, columns: tuple[str, ...], records: Iterable[dict[str, Any]]) -> None:
+def write_csv(out: TextIO, columns: tuple[str, ...], records: Iterable[dict[str, Any]]) -> None:
     """`out` must encode as UTF-8 and leave line ends alone."""
     out.write("\ufeff")  # without it, Excel reads the file in the local code page
     writer = csv.writer(out)

@@ -26,7 +26,8 @@ USUAL_LIFE_S, MAX_LIFE_S = 30 * 86400, 366 * 86400
 NOTICE_LIFE_S = 7 * 86400
 
 _SIGNATURE_DIGITS = 32
-_CODE = re.compile(r"([0-9]{1,16})-([0-9]{1,11})-([0-9a-f]{32})")
+_SLACK_S = 10  # the start of an airing can be corrected while it lasts
+_CODE = re.compile(r"([0-9]{1,16})-([0-9]{1,11})-([0-9]{1,11})-([0-9a-f]{32})")
 
 _log = logging.getLogger(__name__)
 
@@ -35,19 +36,20 @@ class ProofLink(NamedTuple):
     """What a link says. It is to be believed only once `Links.opens` agrees."""
 
     event_id: int
+    made: int
+    """Unix time, as is `expires`."""
     expires: int
-    """Unix time."""
     signature: str
 
     @classmethod
     def parse(cls, code: str) -> "ProofLink | None":
         parts = _CODE.fullmatch(code)
-        return cls(int(parts[1]), int(parts[2]), parts[3]) if parts else None
+        return cls(int(parts[1]), int(parts[2]), int(parts[3]), parts[4]) if parts else None
 
     @property
     def path(self) -> str:
         """Relative to the panel's address."""
-        return f"proof/{self.event_id}-{self.expires}-{self.signature}"
+        return f"proof/{self.event_id}-{self.made}-{self.expires}-{self.signature}"
 
 
 class _Signer(BaseModel):
@@ -57,8 +59,8 @@ class _Signer(BaseModel):
     revoked: dict[int, int] = {}
     """How often each event's links were revoked. It is signed too, so a new count ends them."""
 
-    def sign(self, event: Event, expires: int) -> str:
-        text = f"{event.id} {expires} {self.revoked.get(event.id, 0)} {event.channel}"
+    def sign(self, event: Event, made: int, expires: int) -> str:
+        text = f"{event.id} {made} {expires} {self.revoked.get(event.id, 0)} {event.channel}"
         return hmac.digest(self.key.encode(), text.encode(), "sha256").hex()[:_SIGNATURE_DIGITS]
 
 
@@ -74,14 +76,16 @@ class Links:
         if not (signer := self._read()):
             with self._changing() as signer:
                 pass
-        expires = round(time.time() + life_s)
-        return ProofLink(event.id, expires, signer.sign(event, expires))
+        now = time.time()
+        dates = round(max(now, event.start)), round(now + life_s)
+        return ProofLink(event.id, *dates, signer.sign(event, *dates))
 
     def opens(self, link: ProofLink, event: Event) -> bool:
         signer = self._read()
-        if not signer or link.expires < time.time():
+        # After a lost database, a later event may have the same id.
+        if not signer or link.expires < time.time() or event.start > link.made + _SLACK_S:
             return False
-        return hmac.compare_digest(link.signature, signer.sign(event, link.expires))
+        return hmac.compare_digest(link.signature, signer.sign(event, link.made, link.expires))
 
     def revoke(self, event_id: int) -> None:
         """Ends every link that has been made to this event."""

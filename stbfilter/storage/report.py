@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from datetime import date, timedelta, tzinfo
 from typing import NamedTuple
 
+from stbfilter.config.tags import Tagged
 from stbfilter.storage.activity import TALLY_SQL, Tally
 from stbfilter.storage.coverage import channels_between, first_start
 from stbfilter.storage.events import Selection
 from stbfilter.storage.filter_use import filters_between
-from stbfilter.storage.gaps import Gap, by_cause, in_either
+from stbfilter.storage.gaps import Gap, by_cause
 from stbfilter.storage.watched import PeriodGaps
 from stbfilter.storage.zones import day_of, day_start
 
@@ -49,37 +50,77 @@ class ReportCoverage(NamedTuple):
 
 
 def report(
-    db: sqlite3.Connection, selection: Selection, zone: tzinfo | None, now: float | None = None
+    db: sqlite3.Connection,
+    selection: Selection,
+    zone: tzinfo | None,
+    now: float | None = None,
+    edge_s: float = 0,
+    by_tag: Tagged | None = None,
 ) -> Iterator[ReportRow]:
     """Rows in order of day, channel and filter, with the filters that did not air last in a day.
 
     An airing belongs to the day on which it began. Time before the first start is left out.
+    With `by_tag`, a row's `filter` is a tag, and an airing counts for each of its tags.
     """
     now = time.time() if now is None else now
     since, until = _period(db, selection, now)
     if since >= until:
         return
     channels = selection.channels or channels_between(db, since, until)
-    day = day_of(since, zone)
-    while (start := max(day_start(day, zone), since)) < min(until, now):
-        end = min(day_start(day + timedelta(days=1), zone), until)
+    day = day_of(since, zone, edge_s)
+    while (start := max(day_start(day, zone, edge_s), since)) < min(until, now):
+        end = min(day_start(day + timedelta(days=1), zone, edge_s), until)
         tallies = _tallies(db, selection._replace(since=start, until=end))
         watched = PeriodGaps(db, {*channels, *tallies}, start, end, now)
-        for channel in sorted({*channels, *tallies}):
-            counted = dict.fromkeys(sorted(selection.filters), Tally()) | tallies[channel]
-            for name, tally in counted.items():
-                yield _row(day, channel, name, tally, watched.gaps(channel, name))
-            if not counted:
-                yield _row(day, channel, None, Tally(), watched.gaps(channel))
-        aired = {name for counted in tallies.values() for name in counted}
-        for name in [] if selection.filters else filters_between(db, start, min(end, now)):
-            if name in aired:
-                continue
-            for channel in sorted(selection.channels):
-                yield _row(day, channel, name, Tally(), watched.gaps(channel, name))
-            if not selection.channels:
-                yield _row(day, None, name, Tally(), watched.gaps_everywhere(name))
+        listed = sorted({*channels, *tallies})
+        if by_tag is None:
+            in_use = [] if selection.filters else filters_between(db, start, min(end, now))
+            yield from _filter_rows(day, listed, tallies, watched, selection, in_use)
+        else:
+            yield from _tag_rows(day, listed, tallies, watched, selection, by_tag)
         day += timedelta(days=1)
+
+
+def _filter_rows(
+    day: date,
+    channels: list[str],
+    tallies: dict[str, dict[str, Tally]],
+    watched: PeriodGaps,
+    selection: Selection,
+    in_use: list[str],
+) -> Iterator[ReportRow]:
+    for channel in channels:
+        counted = dict.fromkeys(sorted(selection.filters), Tally()) | tallies[channel]
+        for name, tally in counted.items():
+            yield _row(day, channel, name, tally, watched.gaps(channel, name))
+        if not counted:
+            yield _row(day, channel, None, Tally(), watched.gaps(channel))
+    aired = {name for counted in tallies.values() for name in counted}
+    for name in in_use:
+        if name in aired:
+            continue
+        for channel in sorted(selection.channels):
+            yield _row(day, channel, name, Tally(), watched.gaps(channel, name))
+        if not selection.channels:
+            yield _row(day, None, name, Tally(), watched.gaps_everywhere(name))
+
+
+def _tag_rows(
+    day: date,
+    channels: list[str],
+    tallies: dict[str, dict[str, Tally]],
+    watched: PeriodGaps,
+    selection: Selection,
+    tagged: Tagged,
+) -> Iterator[ReportRow]:
+    chosen = set(selection.filters)
+    groups = {tag: [n for n in names if not chosen or n in chosen] for tag, names in tagged.items()}
+    for channel in channels:
+        for tag, names in groups.items():
+            if names:
+                counted = [tallies[channel][name] for name in names if name in tallies[channel]]
+                total = Tally(*map(sum, zip(*counted, strict=True)))
+                yield _row(day, channel, tag, total, watched.gaps_of_any(channel, names))
 
 
 def report_coverage(
@@ -91,9 +132,8 @@ def report_coverage(
     channels = selection.channels or channels_between(db, since, until)
     watched, seconds = PeriodGaps(db, channels, since, until, now), Counter[str]()
     for channel in channels:
-        gaps = [] if selection.filters else watched.gaps(channel)
-        for name in selection.filters:
-            gaps = in_either(gaps, watched.gaps(channel, name))
+        chosen = selection.filters
+        gaps = watched.gaps_of_any(channel, chosen) if chosen else watched.gaps(channel)
         seconds.update(by_cause(gaps))
     return ReportCoverage(since, len(channels) * (until - since), dict(seconds.most_common()))
 

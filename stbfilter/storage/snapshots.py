@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stbfilter.atomic import whole_file
 from stbfilter.config.example_folders import MEMORY_FILE
+from stbfilter.config.tags import TAGS_FILE
 from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.storage.credentials import Credentials
 from stbfilter.storage.database import (
@@ -25,7 +26,8 @@ from stbfilter.storage.reserve import RESERVE_BYTES
 SNAPSHOT = Path("snapshot", FILE_NAME)
 LOCK_NAME = "lock"
 _SUSPECT = "database-damaged"
-_KEPT = (MEMORY_FILE, "examples/*", "playlists/*")  # beside the database and the credentials
+_KEPT = (MEMORY_FILE, TAGS_FILE, "examples/*", "playlists/*")
+"""These go beside the database and the credentials."""
 _SMALL_BYTES = 20_000_000  # checked or copied in under a second
 _BYTES_PER_S = 10_000  # what snapshots may write on average, to spare a flash disk
 _LONGEST_WAIT_S = 6 * 3600

@@ -38,6 +38,24 @@ class PeriodGaps:
             return self._channels[channel]
         return self._searched.taken_from(self._gaps(channel, self._spans(filter)), filter, channel)
 
+    def gaps_of_any(self, channel: str, filters: Collection[str]) -> list[Gap]:
+        """The time that any of the filters lost, of those that were meant for the channel then."""
+        period = [Gap(self._since, self._until, "")]
+        kinds = {  # most filters are alike in this
+            (self._spans(name), tuple(self._searched.taken_from(period, name, channel))): name
+            for name in filters
+        }
+        meant = [
+            name
+            for (spans, unsearched), name in kinds.items()
+            if list(unsearched) != period
+            or any(channel in (span.scope.channels or [channel]) for span in spans)
+        ]
+        gaps: list[Gap] = []
+        for name in meant or kinds.values():
+            gaps = in_either(gaps, self.gaps(channel, name))
+        return gaps
+
     def gaps_everywhere(self, filter: str) -> list[Gap]:
         """The time in which the filter watched none of the channels."""
         spans = self._spans(filter)

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stbfilter.cli import events as events_command
+from stbfilter.cli import tables
 from stbfilter.storage.coverage import NOT_RUNNING, NOT_SET_UP, unwatched
 from stbfilter.storage.database import connect
 from stbfilter.storage.events import Event, Selection, page_of_events
@@ -230,8 +230,8 @@ def test_a_table_is_printed_while_its_rows_are_still_read(capsys, monkeypatch):
         assert capsys.readouterr().out.startswith("Name  Count\na     1\n")
         yield "a longer one", "2"
 
-    monkeypatch.setattr(events_command, "_BLOCK_ROWS", 4)
-    events_command._print_table(("Name", "Count"), rows())
+    monkeypatch.setattr(tables, "_BLOCK_ROWS", 4)
+    tables.print_table(("Name", "Count"), rows())
     assert capsys.readouterr().out.endswith("a longer one  2\n")
 
 

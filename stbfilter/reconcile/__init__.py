@@ -1,0 +1,1 @@
+"""Compares a booking sheet with what aired."""
