@@ -1,11 +1,13 @@
 """The settings of a filter."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from stbfilter.config.loader import Model
+from stbfilter.config.suggestions import MAX_SUGGESTIONS, suggestion
 from stbfilter.config.values import (
     AnyCase,
     FilePath,
@@ -19,6 +21,11 @@ from stbfilter.media.kinds import KINDS, ExampleSpec, Kind
 
 MAX_FILTERS = 50_000
 MAX_TAGS = 32
+LONGEST_PADDING_S = 60
+"""A filter that records more than this after a match records a programme."""
+USUAL_MIN_COVERAGE = 0.7
+"""For a programme's titles and credits."""
+NO_CAP = "'until' needs 'after': the longest that it may record, such as 1h"
 
 Descriptor = Literal["layout", "scalable_color", "color_structure", "edge_histogram"]
 Tags = Annotated[tuple[Name, ...], OneOrMany, Field(max_length=MAX_TAGS)]
@@ -37,6 +44,14 @@ class FilterSettings(Model):
     """None means every channel."""
     before_s: Seconds = Field(default=5, validation_alias="before", le=600)
     after_s: Seconds = Field(default=5, validation_alias="after", le=86400)
+    until: Name | None = None
+    """The filter whose next airing ends the recording. `after_s` is then the cap."""
+    min_coverage: float | None = Field(default=None, ge=0, le=1)
+    """How much of a clip must air for it to count. None is 0.7 for titles and credits, else 0."""
+    cooldown_s: Seconds = Field(default=0, validation_alias="cooldown", le=366 * 86400)
+    """For this long after an airing that counts, no other does, on any channel."""
+    edl: bool = False
+    """Write a list of the adverts beside each recording, for players to skip them."""
     record: bool = True
     enabled: bool = True
     independent: bool = False
@@ -62,6 +77,11 @@ class FilterSettings(Model):
         if self.weights is not None and self.radius is None:
             raise ValueError("weights need a radius: the largest weighted distance that matches")
         return self
+
+    @property
+    def is_titles(self) -> bool:
+        """Whether it records the programme that follows its example."""
+        return self.record and (self.until is not None or self.after_s > LONGEST_PADDING_S)
 
     def measure(self) -> Measure:
         """How a picture filter compares pictures."""
@@ -105,6 +125,16 @@ class FilterConfig(FilterSettings):
             raise ValueError("descriptor is for a clip; a sound takes sensitivity")
         if self.image and (self.in_s, self.out_s) != (None, None):
             raise ValueError("'in' and 'out' are for a clip or a sound; remove them")
+        if self.image and self.min_coverage:
+            raise ValueError("min_coverage is for a clip or a sound; remove it")
+        return self
+
+    @model_validator(mode="after")
+    def _until_has_a_cap(self) -> Self:
+        if self.until and "after_s" not in self.model_fields_set:
+            raise ValueError(NO_CAP)
+        if self.until and self.until == self.name:
+            raise ValueError("'until' must name another filter, such as one for the credits")
         return self
 
     @property
@@ -122,3 +152,14 @@ class FilterConfig(FilterSettings):
     @property
     def spec(self) -> ExampleSpec:
         return ExampleSpec(self.kind, self.example, self.descriptor, self.in_s, self.out_s)
+
+
+def unknown_enders(filters: Collection[FilterConfig], names: Collection[str]) -> list[str]:
+    """A message for each filter that an `until` names but that does not exist."""
+    known = set(names)
+    unknown = {one.until: one.name for one in filters if one.until and one.until not in known}
+    return [
+        f"the filter '{user}' records until the filter '{name}', which does not exist"
+        + (suggestion(name, known) if count < MAX_SUGGESTIONS else "")
+        for count, (name, user) in enumerate(unknown.items())
+    ]

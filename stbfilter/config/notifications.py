@@ -17,6 +17,7 @@ Kind = Literal[
     "event_start",
     "event_end",
     "event_corrected",
+    "recording_end",
     "channel_lost",
     "channel_back",
     "storage_alarm",

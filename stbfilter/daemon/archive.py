@@ -51,6 +51,15 @@ class Archive:
             for key in [key for key, file in self._files.items() if not file.is_open][:-_CLOSED]:
                 del self._files[key]
 
+    def stop(self, recording_id: int) -> bool:
+        """End the recording that is being written to this file. False if there is none."""
+        for file in self._files.values():
+            if file.is_open and file.take.id == recording_id:
+                self._channel.stop_recording(file.cut)
+                file.take.plan(0)
+                return True
+        return False
+
     def close(self) -> None:
         """End what the engine has left open."""
         for event in self._events.values():
@@ -61,8 +70,10 @@ class Archive:
 
     def _write(self, piece: Piece) -> None:
         file = self._files.get(piece.cut.key) or self._start(piece.cut)
+        if piece.filter != file.take.filter:
+            file.take.rename(piece.filter)
         file.take.write(piece.data, self._channel.utc(piece.end_s))
-        file.take.plan(self._channel.utc(piece.until_s))
+        file.take.plan(self._channel.utc(piece.until_s), piece.until_filter)
         file.has_bytes |= bool(piece.data) and not file.take.broken
         if piece.last:
             file.take.close()
@@ -86,10 +97,6 @@ class Archive:
         airing = placed.airing
         before = self._events.pop(airing.key, None)
         file = self._file_of(placed.cut) if placed.cut else None
-        if before and before.filter != airing.filter:
-            for each in self._files.values():
-                if each.cut.opener == airing.key and each.is_open:
-                    each.take.rename(airing.filter)
         event = Event(
             id=before.id if before else self._store.new_event_id(),
             channel=self._name,
@@ -109,6 +116,7 @@ class Archive:
             resembles=airing.resembles,
             checked=airing.checked,
             difference=airing.difference,
+            held=placed.held,
             recording_id=file.take.id if file else None,
         )
         if event.open:

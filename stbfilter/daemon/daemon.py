@@ -10,12 +10,13 @@ from typing import Any, Self, TypeVar
 
 from stbfilter.config.channels import ChannelConfig
 from stbfilter.config.example_folders import lost_folders_alarm, remember
-from stbfilter.config.filters import FilterConfig
+from stbfilter.config.filters import FilterConfig, unknown_enders
 from stbfilter.config.lineup import unknown_channels
 from stbfilter.config.receiver import Config
 from stbfilter.config.tags import remember_tags
 from stbfilter.daemon.backfill import Backfill
 from stbfilter.daemon.budget import Budget
+from stbfilter.daemon.finisher import Finisher
 from stbfilter.daemon.health import lost_channels_alarm
 from stbfilter.daemon.history import Keeper
 from stbfilter.daemon.library import FilterLibrary
@@ -105,6 +106,10 @@ class Daemon:
         self._panel_filters.pop(name, None)
         await asyncio.shield(self._use_filters())
 
+    def stop_recording(self, channel: str, recording_id: int) -> bool:
+        watcher = self._lineup.watcher(channel)
+        return bool(watcher and watcher.archive.stop(recording_id))
+
     def recent_stream(self, channel: str, seconds: float) -> bytes:
         watcher = self._lineup.watcher(channel)
         return watcher.channel.recent(seconds) if watcher else b""
@@ -156,9 +161,12 @@ class Daemon:
             workers = self._workers = Pool()
             self._budget = Budget(_analysis_cores(config))
             stack.callback(workers.close)
-            self._library = FilterLibrary(config.cache_dir, workers, self._on_filters)
             keeper = self._keeper = Keeper(config, store.clock)
             stack.push_async_callback(keeper.write)
+            self._library = FilterLibrary(
+                config.cache_dir, config.state_dir, workers, self._on_filters
+            )
+            self._finisher = Finisher(config.state_dir, self.filters, self._notifier)
             services = Services(
                 store, self._notifier, self._library, workers, self._budget, keeper, self.announce
             )
@@ -187,6 +195,7 @@ class Daemon:
         await self._use_channels()
         self._run(self._playlists.serve(self._use_channels))
         self._run(self._check_health())
+        self._run(self._finisher.serve())
 
     async def _check_health(self) -> None:
         while True:
@@ -227,6 +236,7 @@ class Daemon:
         for warning in [
             *config.warnings,
             *unknown_channels(config.filters, channels),
+            *unknown_enders([one for one, _ in filters.values()], filters),
             *config.notifications.unknown_names(filters, channels),
         ]:
             log.warning("%s", warning)
@@ -250,6 +260,8 @@ class Daemon:
                     log.info(
                         "%s: '%s' aired for %.1f s", row.channel, row.filter, row.end - row.start
                     )
+            elif not row.open:
+                self._finisher.wake()
             self.announce(Change("event" if isinstance(row, Event) else "recording", row.id))
 
     def _on_alarm(self, source: str, message: str | None) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from stbfilter.config.engine import engine_filter
+from stbfilter.config.engine import engine_filter, engine_rules
 from stbfilter.config.filters import FilterConfig
 from stbfilter.engine.cuts import CutPolicy, Padding
 from stbfilter.engine.examples import ClipExample
@@ -22,6 +22,7 @@ from stbfilter.media.examples import Example, cached_example, kept_part, load_ex
 from stbfilter.media.kinds import ExampleSpec
 from stbfilter.service.workers import Worker, WorkerDied, Workers
 from stbfilter.status import FilterStatus, Origin
+from stbfilter.storage.cooldowns import last_counted
 from stbfilter.storage.filter_use import BAD_EXAMPLE
 
 log = logging.getLogger(__name__)
@@ -68,7 +69,10 @@ class _DescribingLane(NamedTuple):
 class FilterLibrary:
     """Keeps the filter set in step with the filters that are wanted and with their files."""
 
-    def __init__(self, cache_dir: Path, workers: Workers, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, cache_dir: Path, state_dir: Path, workers: Workers, on_change: Callable[[], None]
+    ) -> None:
+        self._state_dir = state_dir
         self.filter_set = FilterSet()
         self.policy = CutPolicy()
         self.statuses: Mapping[str, FilterStatus] = {}
@@ -177,7 +181,9 @@ class FilterLibrary:
                     self._entries[spec] = entry
             before = self.statuses
             built = await asyncio.to_thread(self._build, self._wanted, recheck, retry)
-            self._entries, self.statuses, self.filter_set, self.policy = built
+            self._entries, self.statuses, self.filter_set, self.policy, counted_utc = built
+            for name, start_utc in counted_utc.items():
+                self.policy.counted_utc.setdefault(name, start_utc)
         for name, status in self.statuses.items():
             is_news = name not in before or before[name].error != status.error
             if status.error not in (None, WAITING) and is_news:
@@ -188,7 +194,13 @@ class FilterLibrary:
 
     def _build(
         self, wanted: Wanted, recheck: Iterable[ExampleSpec], retry: bool
-    ) -> tuple[dict[ExampleSpec, _Loaded], dict[str, FilterStatus], FilterSet, CutPolicy]:
+    ) -> tuple[
+        dict[ExampleSpec, _Loaded],
+        dict[str, FilterStatus],
+        FilterSet,
+        CutPolicy,
+        dict[str, float | None],
+    ]:
         """Runs in a thread, and changes nothing that the event loop can see."""
         doubtful = set(recheck)
         entries: dict[ExampleSpec, _Loaded] = {}
@@ -204,8 +216,12 @@ class FilterLibrary:
                 filters.append(engine_filter(config, entry.example))
                 if config.record:
                     paddings[name] = Padding(config.before_s, config.after_s)
-        policy = CutPolicy(paddings, self._max_length_s)
-        return entries, statuses, self.filter_set.updated(filters), policy
+        rules = engine_rules([config for config, _ in wanted.values()])
+        known = self.policy.counted_utc
+        policy = CutPolicy(paddings, self._max_length_s, rules=rules, counted_utc=known)
+        new = [name for name, rule in rules.items() if rule.cooldown_s and name not in known]
+        counted_utc = last_counted(self._state_dir, new) if new else {}
+        return entries, statuses, self.filter_set.updated(filters), policy, counted_utc
 
     def _entry(self, spec: ExampleSpec, is_doubtful: bool, retry: bool) -> _Loaded:
         """An unchanged file keeps its example, so that its open events go on."""

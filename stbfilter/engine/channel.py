@@ -6,10 +6,11 @@ from math import inf
 
 import numpy as np
 
+from stbfilter.engine.admission import Admission
 from stbfilter.engine.airing import Airing
 from stbfilter.engine.arrivals import MAX_BURST_S, Arrivals
 from stbfilter.engine.coded import Described
-from stbfilter.engine.cuts import Cut, CutPolicy
+from stbfilter.engine.cuts import Cut, CutPolicy, Hold
 from stbfilter.engine.cutter import Cutter
 from stbfilter.engine.excerpt import Footage, footage
 from stbfilter.engine.filterset import FilterSet
@@ -60,7 +61,7 @@ class Channel:
         self._reception, self._matching, self._policy = reception, Matching(matcher), CutPolicy()
         self._supply = FrameSupply(reception, self.programme)
         self._judge = StateJudge(reception, self.programme, self._supply)
-        self._cutter = Cutter(self.programme)
+        self._admission, self._cutter = Admission(self.utc), Cutter(self.programme)
         self._watched = WatchedTime(self.utc)
         self._stall_s = STALL_S + MAX_BURST_S * may_burst
         self._rounds_s = deque([-inf], _PATIENT_ROUNDS if is_live else 1)  # how far each had got
@@ -122,6 +123,10 @@ class Channel:
     def split(self, cut: Cut) -> None:
         """End a cut at the next random-access picture, and go on in a new one."""
         self._cutter.split(cut)
+
+    def stop_recording(self, cut: Cut) -> None:
+        """End a cut in the next round, with no other to follow it."""
+        self._cutter.stop(cut)
 
     def allow_analysis(self, is_allowed: bool) -> None:
         """Whether to hand out video and sound while there is no metadata. It is, at first."""
@@ -215,21 +220,22 @@ class Channel:
         if self._owed and self.programme.pictures:
             name, until_utc = self._owed
             is_wanted = self._policy.padding_of(name) is not None
-            if not is_wanted or self._cutter.resume(name, self._time_of(until_utc)):
+            if not is_wanted or self._cutter.resume(name, self._time_of(until_utc), self._policy):
                 self._owed = None
-        airings = self._matching.take_airings()
+        found = self._matching.take_airings()
+        airings = [(each, self._admission.judge(each, self._policy)) for each in found]
         if airings or self._cutter.is_recording:
             update.pieces, cuts, update.unwanted = self._cutter.cut(
                 airings, self._policy, settled_s, self.service_name
             )
-            update.airings = [self._place(*each) for each in zip(airings, cuts, strict=True)]
+            update.airings = [self._place(*a, cut) for a, cut in zip(airings, cuts, strict=True)]
         return update
 
-    def _place(self, airing: Airing, cut: Cut | None) -> PlacedAiring:
+    def _place(self, airing: Airing, held: Hold | None, cut: Cut | None) -> PlacedAiring:
         title = self._titles.pop(airing.key, None) or self.title
         if not airing.final:
             self._titles[airing.key] = title
-        return PlacedAiring(airing, self.utc(airing.start_s), title, cut)
+        return PlacedAiring(airing, self.utc(airing.start_s), title, cut, held)
 
     def _forget(self) -> None:
         programme, supply, before_s = self.programme, self._supply, self._policy.longest_before_s

@@ -7,7 +7,7 @@ import numpy as np
 
 from stbfilter.engine.airing import Airing
 from stbfilter.engine.coded import CodedRun
-from stbfilter.engine.cuts import Cut, Piece
+from stbfilter.engine.cuts import Cut, Hold, Piece
 from stbfilter.engine.looks import Look
 from stbfilter.engine.watched import Watched
 
@@ -22,6 +22,7 @@ class PlacedAiring(NamedTuple):
     """Of the EIT's present event, when the airing was first reported."""
     cut: Cut | None
     """The recording that holds its start."""
+    held: Hold | None = None
 
     @property
     def end_utc(self) -> float:

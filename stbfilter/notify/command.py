@@ -11,6 +11,7 @@ from stbfilter.config.notifications import CommandConfig
 from stbfilter.notify.outbox import Notice, Outbox, RejectedError, encode
 
 _POLL_S = 0.01
+_MAX_VARIABLE_BYTES = 100_000  # Linux starts no program with one of 128 KiB
 _SYSTEMD_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
 
 
@@ -44,7 +45,8 @@ def _start(run: tuple[str, ...], notice: Notice) -> subprocess.Popen[bytes]:
     environment = {k: v for k, v in os.environ.items() if k not in _SYSTEMD_VARIABLES}
     for key, value in notice.items():
         text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
-        environment[f"STBFILTER_{key.upper()}"] = text.replace("\0", "")
+        if len(text.encode(errors="replace")) <= _MAX_VARIABLE_BYTES:
+            environment[f"STBFILTER_{key.upper()}"] = text.replace("\0", "")
     with open(os.memfd_create("notice"), "w+b") as stdin:  # noqa: PTH123
         stdin.write(encode(notice) + b"\n")
         stdin.seek(0)

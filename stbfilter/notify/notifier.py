@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iterable
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -26,9 +27,11 @@ from stbfilter.notify.outbox import Notice, Outbox
 from stbfilter.notify.situation import STORAGE_ALARMS, Situation
 from stbfilter.notify.topics import Topics, receiver_id
 from stbfilter.notify.webhook import serve_webhook
+from stbfilter.storage.endings import Ending, Finished
 from stbfilter.storage.events import Event
 from stbfilter.storage.export import event_json, iso_time
 from stbfilter.storage.letters import Letter, Telling, Unsent
+from stbfilter.storage.links import picture_link
 
 if TYPE_CHECKING:
     from stbfilter.notify.mqtt import MqttLink
@@ -38,7 +41,10 @@ _log = logging.getLogger(__name__)
 DRAIN_S = 3.0
 """How long the last notices get when the receiver stops."""
 
-Save = Callable[[Letter | Telling], None]
+MAX_EVENTS = 200
+"""That the notice of a recording lists."""
+
+Save = Callable[[Letter | Telling | Ending], None]
 
 
 @asynccontextmanager
@@ -74,12 +80,19 @@ class Notifier:
         return self._dropped_before + sum(outbox.dropped for outbox in self._outboxes.values())
 
     def event(self, event: Event) -> None:
-        """Take any state of an event. Its start, a change of filter and its end are each sent."""
+        """Take any state of an event. Its start, a change of filter and its end are each sent.
+
+        Nothing is sent of one that is held, until it counts.
+        """
         airing, name, channel = self._situation.airing, event.filter, event.channel
         told = airing[event.id][0] if event.id in airing else None
         if name == told and event.open:
             return
-        fields = {"event_id" if k == "id" else k: v for k, v in event_json(event).items()}
+        if event.held and not told:
+            if not event.open:
+                self._save(Telling(event.id, is_done=True))
+            return
+        fields = _event_fields(event) | {"picture": self._picture(event)}
         if name != told:
             airing[event.id] = name, channel
             start = self._notice("event_start", f"{name} is on {channel}", **fields)
@@ -90,11 +103,40 @@ class Notifier:
                     outbox.offer(correction)
                 elif outbox.concerns(start):
                     outbox.offer(start)
+                if isinstance(outbox.subscription, MqttConfig) and outbox.concerns(start):
+                    self._situation.picture = fields["picture"]
         if not event.open:
             del airing[event.id]
             self._send("event_end", f"{name} has ended on {channel}", **fields)
         self._save(Telling(event.id, name, is_done=not event.open))
         self._touch()
+
+    def recording(self, ended: Finished, edl: Path | None) -> None:
+        """A file is finished. That concerns its own filter, and any other that it was made for."""
+        recording, name = ended.recording, ended.filter
+        own = [event for event in ended.events if event.recording_id == recording.id]
+        shown = next((event for event in own if event.filter == name), None)
+        notice = self._notice(
+            "recording_end",
+            f"{name} has been recorded from {recording.channel}",
+            channel=recording.channel,
+            filter=name,
+            recording_id=recording.id,
+            recording=recording.path,
+            start=iso_time(recording.start),
+            end=iso_time(recording.end),
+            duration_s=round(recording.end - recording.start, 3),
+            size_bytes=recording.size_bytes,
+            follows=recording.follows,
+            edl=edl and str(edl),
+            picture=shown and self._picture(shown),
+            events=list(map(_event_fields, ended.events[:MAX_EVENTS])),
+        )
+        names = {name, *(event.filter for event in own)}
+        for outbox in self._outboxes.values():
+            if any(outbox.concerns(notice | {"filter": each}) for each in names):
+                outbox.offer(notice)
+        self._save(Ending(recording.id, name, is_told=True))
 
     def channel(self, name: str, cause: str | None) -> None:
         """The channel is watched (None), or is not, for this cause."""
@@ -137,7 +179,7 @@ class Notifier:
 
     def reconfigure(self, config: Config) -> None:
         """A destination keeps its queue and, if its settings are the same, its connection."""
-        wanted = _by_key(config.notifications.destinations)
+        self._config, wanted = config, _by_key(config.notifications.destinations)
         renamed, self._name = config.name != self._name, config.name
         for key, outbox in list(self._outboxes.items()):
             destination = outbox.subscription
@@ -208,6 +250,9 @@ class Notifier:
             **fields,
         }
 
+    def _picture(self, event: Event) -> str | None:
+        return picture_link(self._config, event) if self._outboxes else None
+
     def _touch(self) -> None:
         if self._mqtt:
             self._mqtt.changed.set()
@@ -221,6 +266,10 @@ class Notifier:
             task.cancel()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=DRAIN_S)
+
+
+def _event_fields(event: Event) -> Notice:
+    return {"event_id" if key == "id" else key: value for key, value in event_json(event).items()}
 
 
 def _by_key(destinations: Iterable[Subscription]) -> dict[str, Subscription]:

@@ -18,3 +18,5 @@ class Situation:
     airing: dict[int, tuple[str, str]] = field(default_factory=dict)
     """The filter and the channel of each open event."""
     alarms: dict[str, str] = field(default_factory=dict)
+    picture: str | None = None
+    """A link to the picture of the latest event that the broker was told of."""

@@ -45,6 +45,7 @@ class Topics:
         self._node = f"stbfilter_{identifier}"
         self.base = f"{config.topic.rstrip('/')}/{identifier}"
         self.status, self.notices = f"{self.base}/status", f"{self.base}/notices"
+        self._picture = f"{self.base}/picture"
         self.owned = [
             f"{self.base}/channels/+",
             f"{self.base}/filters/+",
@@ -68,7 +69,8 @@ class Topics:
         for name in _chosen(situation.filters, self._config.filters):
             channels = sorted(airing_on[name])
             states[self._topic("filters", name)] = {"on": bool(channels), "channels": channels}
-        return {topic: json.dumps(state) for topic, state in states.items()}
+        picture = {self._picture: situation.picture} if situation.picture else {}
+        return {topic: json.dumps(state) for topic, state in states.items()} | picture
 
     def discovery(self, situation: Situation) -> dict[str, str]:
         if not self._config.discovery:
@@ -81,6 +83,7 @@ class Topics:
         }
         entities = [
             self._entity("event", "notices", notices),
+            self._entity("image", "picture", {"name": "Last airing", "url_topic": self._picture}),
             self._sensor(f"{self.base}/storage", "Storage", device_class="problem"),
             self._sensor(f"{self.base}/alarms", "Alarm", device_class="problem"),
         ]

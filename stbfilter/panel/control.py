@@ -43,6 +43,9 @@ class Control(Protocol):
     async def remove_filter(self, name: str) -> None:
         """Stop using one of the panel's filters."""
 
+    def stop_recording(self, channel: str, recording_id: int) -> bool:
+        """End a recording within a moment, and keep it. False if it is not being written."""
+
     def recent_stream(self, channel: str, seconds: float) -> bytes:
         """About the last `seconds` of a channel as a recording would hold them.
 

@@ -63,6 +63,7 @@ MIGRATIONS = [
     ALTER TABLE events ADD COLUMN difference TEXT;
     ALTER TABLE events ADD COLUMN afterwards INTEGER;
     ALTER TABLE events ADD COLUMN unsettled INTEGER;
+    ALTER TABLE events ADD COLUMN held TEXT;
     UPDATE events SET recording_offset_s =
         (SELECT max(events.start - start, 0) FROM recordings WHERE id = recording_id);
     DROP INDEX events_by_time;
@@ -85,6 +86,10 @@ MIGRATIONS = [
         channel TEXT PRIMARY KEY, filter TEXT NOT NULL, title TEXT,
         until REAL NOT NULL, follows INTEGER NOT NULL
     );
+    CREATE TABLE endings (
+        id INTEGER PRIMARY KEY, filter TEXT NOT NULL, told INTEGER NOT NULL, edl TEXT
+    );
+    CREATE INDEX untold_endings ON endings (id) WHERE NOT told;
 
     CREATE TABLE searches (
         id INTEGER PRIMARY KEY, channel TEXT, since REAL NOT NULL, until REAL NOT NULL,

@@ -44,6 +44,8 @@ class Event(NamedTuple):
     """It was found in the history."""
     unsettled: bool = False
     """Only a close look could have told it from a version that it resembles, and none was left."""
+    held: str | None = None
+    """Why it starts no recording and no notice: "coverage" or "cooldown"."""
     recording: str | None = None
     """The file's path, while it exists. It is filled in on reading."""
 

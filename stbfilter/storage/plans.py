@@ -50,11 +50,16 @@ class Plans:
             for plan in stored
         }  # less the clock's steps
 
-    def note(self, plan: RecordingPlan) -> None:
-        """Of a channel's recordings, the one that runs longest is remembered."""
+    def note(self, plan: RecordingPlan, earlier_id: int | None) -> None:
+        """Of a channel's recordings, the one that runs longest is remembered.
+
+        `earlier_id` is of the file that the plan's own continues.
+        """
         known = self._find(plan.channel)
         if known and known.follows == plan.follows:
             is_news = abs(plan.until - known.until) >= _PRECISION_S or plan.filter != known.filter
+        elif known and known.follows == earlier_id:
+            is_news = True
         else:
             is_news = plan.until > (known.until - _PRECISION_S if known else 0)
         if is_news:

@@ -14,6 +14,7 @@ from stbfilter.config.receiver import Config
 from stbfilter.errors import StbfilterError
 from stbfilter.storage.clock import Clock
 from stbfilter.storage.database import connect
+from stbfilter.storage.endings import Ending
 from stbfilter.storage.folder import CATALOGUE, claim_folder, require_space
 from stbfilter.storage.names import recording_stem
 from stbfilter.storage.plans import Plans, RecordingPlan
@@ -56,15 +57,14 @@ class Take:
                 self.broken = True
                 self.close()
 
-    def plan(self, until: float) -> None:
-        """The recording is due to run until then, even across a restart."""
-        self._recorder.plans.note(
-            RecordingPlan(self._row.channel, self._filter, self._title, until, self.id)
-        )
+    def plan(self, until: float, filter: str | None = None) -> None:
+        """The recording is due to run until then for this filter, even across a restart."""
+        plan = RecordingPlan(self._row.channel, filter or self.filter, self._title, until, self.id)
+        self._recorder.plans.note(plan, self._row.follows)
 
     def rename(self, filter: str) -> None:
         """Name the file after this filter."""
-        template, self._filter = self._recorder.config.recordings.file_name, filter
+        template, self.filter = self._recorder.config.recordings.file_name, filter
         self._stem = recording_stem(template, self._row.channel, filter, self._title, self._start)
 
     def discard(self) -> None:
@@ -102,7 +102,7 @@ class Recorder:
         first_id: int,
         plans: Iterable[RecordingPlan],
         clock: Clock,
-        save: Callable[[Recording | RecordingPlan], None],
+        save: Callable[[Recording | RecordingPlan | Ending], None],
         alarm: Callable[[str, str | None], None],
     ) -> None:
         self.config = config
@@ -250,6 +250,7 @@ class Recorder:
         take._row = take._row._replace(
             path=str(file.path), size_bytes=file.size_bytes, head=file.head
         )
+        self._save(Ending(take.id, take.filter))
         with self._clock.lock:
             self._save(take._dated())
 

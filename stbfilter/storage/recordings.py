@@ -2,10 +2,12 @@
 
 import logging
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from stbfilter.errors import StbfilterError
+from stbfilter.storage.edl import edl_path, put_edl
 from stbfilter.storage.folder import begins_with, is_unmounted
 
 _log = logging.getLogger(__name__)
@@ -116,4 +118,7 @@ def _is_unchanged(recording: Recording) -> bool:
 
 
 def forget_recording(db: sqlite3.Connection, recording: Recording) -> None:
+    """Take it off the list. Our list of its adverts goes with it."""
+    with suppress(OSError):
+        put_edl(db, recording.id, edl_path(recording.path), ())
     db.execute("UPDATE recordings SET deleted = 1, open = 0 WHERE id = ?", (recording.id,))

@@ -73,6 +73,8 @@ class ShownEvent(Schema):
     """Other filters that fit the same airing, but less well."""
     checked: bool | None
     """Whether it had a close look. Null if it needs none."""
+    held: str | None
+    """Why it starts no recording and no notice: "coverage" or "cooldown"."""
     difference: ShownDifference | None
     afterwards: bool
     """It was found in the history, by a filter that came later."""

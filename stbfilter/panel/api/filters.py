@@ -9,7 +9,8 @@ from typing import Any, Self, get_args
 from aiohttp import web
 from pydantic import Field, model_validator
 
-from stbfilter.config.filters import MAX_FILTERS, FilterConfig, FilterSettings
+from stbfilter.config.filters import MAX_FILTERS, NO_CAP, FilterConfig, FilterSettings
+from stbfilter.config.suggestions import suggestion
 from stbfilter.filtering.measure import Match, Sensitivity, preset
 from stbfilter.media.kinds import Kind
 from stbfilter.panel.api.common import (
@@ -33,7 +34,7 @@ from stbfilter.storage.activity import filter_activity
 routes = Endpoints()
 
 _OF_A_FILE = {"in_s", "out_s"}
-_OF_A_KIND = {"match", "weights", "radius", "descriptor"}
+_OF_A_KIND = {"match", "weights", "radius", "descriptor", "min_coverage"}
 
 
 class NewFilter(FilterSettings):
@@ -67,6 +68,8 @@ class ShownFilter(FilterSettings):
     has_sound: bool
     missing_channels: list[str]
     """Those of its `channels` that do not exist."""
+    missing_until: bool
+    """Its `until` names a filter that does not exist, so it records up to the cap."""
     error: str | None
     """Why the filter is not working."""
     search_progress: float | None
@@ -129,6 +132,7 @@ async def add_filter(call: Call, body: NewFilter) -> ShownFilter:
             raise Refusal(409, message, field="name")
         if len(services.control.filters()) >= MAX_FILTERS:
             raise Refusal(409, f"a receiver takes at most {MAX_FILTERS:,} filters")
+        _check_until(call, body)
         settings = _settings(body) | {"channels": await _channels(call, body.channels)}
         return await _put(call, await _with_example(call, body.name, body.example, settings))
 
@@ -146,6 +150,7 @@ async def change_filter(call: Call, name: KnownName, body: FilterChanges) -> Sho
         status = find_filter(call, name)
         require_editable(status.origin, name)
         old, changes = status.config, body.model_dump(exclude_unset=True, exclude={"example"})
+        _check_until(call, body, old)
         if body.channels:
             changes["channels"] = await _channels(call, body.channels, old.channels or ())
         if not body.example:
@@ -231,6 +236,17 @@ async def _channels(
     return tuple(dict.fromkeys(names)) or None
 
 
+def _check_until(call: Call, body: FilterSettings, old: FilterSettings | None = None) -> None:
+    """A recording would run to its cap for a misspelt name, and for seconds with no cap."""
+    if not body.until or (old and old.until == body.until):
+        return
+    if body.until not in (names := call.services.control.filters()):
+        message = f"there is no filter called '{body.until}'{suggestion(body.until, names)}"
+        raise Refusal(422, message, field="until")
+    if "after_s" not in body.model_fields_set and not (old and old.is_titles):
+        raise Refusal(422, NO_CAP, field="after_s")
+
+
 async def _put(call: Call, config: FilterConfig) -> ShownFilter:
     await call.services.database.run(definitions.save_filters, [config])
     await call.services.control.put_filters([config])
@@ -241,6 +257,7 @@ async def _filters(call: Call, statuses: list[FilterStatus]) -> list[ShownFilter
     names = [status.config.name for status in statuses]
     activity = await call.services.database.run(filter_activity, names)
     channels, progress = present_names(call, "channel"), call.services.control.history().progress
+    filters = call.services.control.filters()
     return [
         ShownFilter.model_validate(
             _settings(status.config)
@@ -252,6 +269,7 @@ async def _filters(call: Call, statuses: list[FilterStatus]) -> list[ShownFilter
                 "kept_s": status.kept_s,
                 "has_sound": status.has_sound,
                 "missing_channels": [c for c in status.config.channels or () if c not in channels],
+                "missing_until": bool(status.config.until and status.config.until not in filters),
                 "error": status.error,
                 "search_progress": progress.get(status.config.name),
                 "events": events,

@@ -1,4 +1,4 @@
-"""Recordings: listing, downloading, pinning and deleting."""
+"""Recordings: listing, stopping, downloading, pinning and deleting."""
 
 import asyncio
 import sqlite3
@@ -116,6 +116,14 @@ async def change_recording(call: Call, id: RowId, body: RecordingChanges) -> Sho
     await call.services.database.run(stored.set_pinned, id, body.pinned)
     call.services.feed.note(Change("recording", id))
     return await get_recording(call, id)
+
+
+@routes.add("POST", "/api/recordings/{id}/stop")
+async def stop_recording(call: Call, id: RowId) -> None:
+    """Stop a running recording, and keep what it has. Its file is closed within a moment."""
+    recording = await find_recording(call, id)
+    if not call.services.control.stop_recording(recording.channel, id):
+        raise Refusal(409, "this file has ended already; stop the one that continues it, if any")
 
 
 @routes.add("DELETE", "/api/recordings/{id}")

@@ -97,6 +97,10 @@ export function recordingActions(recording, onDeleted) {
         onDeleted?.();
       },
     );
+  const stop = () =>
+    confirm("Stop this recording?", "What it has so far is kept.", "Stop", () =>
+      send("POST", `${path}/stop`),
+    );
   const label = `Download (${bytes(recording.size_bytes)})`;
   const download = { href: `${path}/download`, download: "", title: label, "aria-label": label };
   return h(
@@ -104,6 +108,8 @@ export function recordingActions(recording, onDeleted) {
     null,
     h("a.button.bare", download, icon("download")),
     pin,
-    !recording.open && button("Delete", remove, { symbol: "remove", bare: true }),
+    recording.open
+      ? button("Stop", stop)
+      : button("Delete", remove, { symbol: "remove", bare: true }),
   );
 }

@@ -14,8 +14,10 @@ const stem = (file) => file.name.replace(/(?<=.)\.[^.]*$/, "").slice(0, 200);
 const uploading = (file) => (signal) => send("POST", "api/examples", file, signal);
 
 /** Why a filter does not watch all that it was set to, or nothing. */
-export function filterTrouble({ error, channels, missing_channels: missing }) {
-  if (error || !missing.length) return error;
+export function filterTrouble({ error, channels, missing_channels: missing, ...filter }) {
+  if (error) return error;
+  if (!missing.length)
+    return filter.missing_until ? `There is no filter called ${filter.until} to end it.` : null;
   const left = missing.length === channels.length ? "It watches nothing. " : "";
   return `${left}There is no channel called ${missing.join(" or ")}.`;
 }

@@ -3,6 +3,7 @@
 import { fill, h } from "../dom.js";
 import { binding, Draft } from "../fields.js";
 import { button, field, nameField, select, tick } from "../widgets.js";
+import { programmeFields } from "./programme.js";
 
 const DESCRIPTORS = {
   layout: "Layout",
@@ -33,6 +34,7 @@ export function settingsFields(kind, settings, presets) {
   const channels = channelChooser();
   const advanced = { image: weightFields, clip: descriptorField }[kind]?.();
   const isTimed = kind === "clip" || kind === "sound";
+  const programme = programmeFields(isTimed, settings);
   const element = h(
     "fieldset.stack",
     null,
@@ -68,6 +70,9 @@ export function settingsFields(kind, settings, presets) {
       ),
       tick("Count it even where another filter fits better", { name: "independent" }),
     ],
+    field("Tags", h("input", { name: "tags" }), "With commas between them"),
+    tick("It shows a fault: raise an alarm", { name: "alarm" }),
+    programme,
     advanced &&
       h(
         "details",
@@ -86,12 +91,14 @@ export function settingsFields(kind, settings, presets) {
       fields[name].placeholder = Number((preset.weights[name] ?? 0).toPrecision(3));
     }
   });
-  const plain = [...PLAIN, "in_s", "out_s"].filter((name) => fields[name]);
+  const plain = [...PLAIN, "alarm", "in_s", "out_s"].filter((name) => fields[name]);
   const bindings = {
     ...Object.fromEntries(plain.map((name) => [name, binding(fields[name])])),
     before_s: unlessDisabled(fields.before_s),
     after_s: unlessDisabled(fields.after_s),
     channels: channels.binding,
+    tags: listBinding(fields.tags),
+    ...programme.bindings,
     ...(kind === "image" && measureBindings(fields)),
   };
   element.draft = new Draft(bindings, settings);
@@ -106,6 +113,11 @@ function unlessDisabled(control) {
   let saved;
   return { get: () => (control.disabled ? saved : get()), set: (value) => set((saved = value)) };
 }
+
+const listBinding = (control) => ({
+  get: () => [...new Set(control.value.split(",").map((word) => word.trim()))].filter(Boolean),
+  set: (words) => (control.value = words.join(", ")),
+});
 
 function weightFields() {
   const weight = ([name, label]) => field(`${label} weight`, numberInput(name, { max: 1000 }));
