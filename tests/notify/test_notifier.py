@@ -27,7 +27,8 @@ EVENT = Event(7, "News", "advert", 100, 110, 0.9, open=True)
 
 
 @pytest.fixture(autouse=True)
-def quick(monkeypatch, caplog):
+def quick(monkeypatch, caplog, tmp_path):
+    monkeypatch.chdir(tmp_path)  # the default state folder gets the key of the links
     caplog.set_level(logging.INFO, "stbfilter")
     monkeypatch.setattr(outbox, "FIRST_RETRY_S", 0.01)
     monkeypatch.setattr(outbox, "LONGEST_RETRY_S", 0.05)
@@ -286,6 +287,10 @@ async def test_two_receivers_announce_themselves_to_home_assistant(broker):
             assert seen[entity["availability_topic"]] == "online"
             assert is_on(seen, "stbfilter/one/channels/News")
             assert json.loads(seen["stbfilter/one/notices"])["type"] == "event_start"
+            image = "homeassistant/image/stbfilter_one/picture/config"
+            link = seen[json.loads(await until(lambda: seen.get(image)))["url_topic"]]
+            assert link == json.loads(seen["stbfilter/one/notices"])["picture"]
+            assert link.startswith("http://127.0.0.1:8080/")
             notifier.event(EVENT._replace(filter="another"))
             await until(lambda: not is_on(seen, entity["state_topic"]))
         await until(lambda: seen["stbfilter/one/status"] == "offline")
