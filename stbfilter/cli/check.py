@@ -29,6 +29,7 @@ def command(path: Path) -> None:
 
     No channel is joined and no notice is sent.
     """
+    from stbfilter.config.filters import unknown_enders
     from stbfilter.config.lineup import unknown_channels
     from stbfilter.config.playlists import copy_path
 
@@ -52,6 +53,7 @@ def command(path: Path) -> None:
             n for one in config.notifications.destinations for n in one.channels or ()
         ]
     problems += unknown_channels(filters, channel_names)
+    problems += unknown_enders(filters, filter_names)
     problems += config.notifications.unknown_names(filter_names, channel_names)
     problems += _missing_files(config)
     for one, outcome in _read_examples(filters):
