@@ -1,6 +1,7 @@
 """Hands one channel's events and recorded bytes to the store."""
 
 from dataclasses import dataclass
+from math import inf
 
 from stbfilter.engine.channel import Channel
 from stbfilter.engine.cuts import Cut, Piece
@@ -19,6 +20,7 @@ class _CutFile:
 
     cut: Cut
     take: Take
+    end_s: float = -inf
     has_bytes: bool = False
     is_open: bool = True
     successor: "_CutFile | None" = None
@@ -74,6 +76,7 @@ class Archive:
             file.take.rename(piece.filter)
         file.take.write(piece.data, self._channel.utc(piece.end_s))
         file.take.plan(self._channel.utc(piece.until_s), piece.until_filter)
+        file.end_s = piece.end_s
         file.has_bytes |= bool(piece.data) and not file.take.broken
         if piece.last:
             file.take.close()
@@ -119,6 +122,9 @@ class Archive:
             held=placed.held,
             recording_id=file.take.id if file else None,
         )
+        for each in self._files.values():
+            if each.is_open and each.cut.start_s < airing.end_s and airing.start_s < each.end_s:
+                each.take.place(event.id, airing.start_s - each.cut.start_s)
         if event.open:
             self._events[airing.key] = event
         self._store.save_event(event)

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
+from math import inf
 from typing import NamedTuple
 
 from stbfilter.config.filters import FilterConfig
@@ -22,7 +23,6 @@ def breaks_in(
     db: sqlite3.Connection, ended: Finished, filters: Mapping[str, FilterConfig]
 ) -> list[_Interval]:
     """In order and apart, in seconds from the start of the file."""
-    recording = ended.recording
     names = {ended.filter, *(e.filter for e in ended.events if e.held != "coverage")}
     programmes = [
         one
@@ -32,15 +32,13 @@ def breaks_in(
     own = {name for one in programmes for name in (one.name, one.until)}
     adverts, kept = [], []
     for event in ended.events:
-        start_s = event.start - recording.start
-        if event.recording_id == recording.id and event.recording_offset_s:
-            start_s = event.recording_offset_s
+        start_s = ended.offsets_s[event.id]
         interval = _Interval(start_s, start_s + event.end - event.start)
         if event.filter in own:
             kept.append(interval)
         elif event.coverage is not None:  # a picture, such as a logo, may lie over the programme
             adverts.append(interval)
-    free = list(_between(sorted(kept), recording.end - recording.start))
+    free = list(_between(sorted(kept)))
     parts = (
         _Interval(max(advert.start, room.start), min(advert.end, room.end))
         for advert in _joined(adverts)
@@ -59,10 +57,10 @@ def _joined(intervals: Iterable[_Interval]) -> list[_Interval]:
     return joined
 
 
-def _between(intervals: Iterable[_Interval], length_s: float) -> Iterator[_Interval]:
+def _between(intervals: Iterable[_Interval]) -> Iterator[_Interval]:
     """What these leave of the file. They come in order. Some of the rest may be empty."""
     start_s = 0.0
     for each in intervals:
-        yield _Interval(start_s, min(each.start, length_s))
+        yield _Interval(start_s, each.start)
         start_s = max(start_s, each.end)
-    yield _Interval(start_s, length_s)
+    yield _Interval(start_s, inf)

@@ -87,7 +87,7 @@ MIGRATIONS = [
         until REAL NOT NULL, follows INTEGER NOT NULL
     );
     CREATE TABLE endings (
-        id INTEGER PRIMARY KEY, filter TEXT NOT NULL, told INTEGER NOT NULL, edl TEXT
+        id INTEGER PRIMARY KEY, filter TEXT NOT NULL, told INTEGER NOT NULL, offsets TEXT, edl TEXT
     );
     CREATE INDEX untold_endings ON endings (id) WHERE NOT told;
 

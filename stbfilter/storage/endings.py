@@ -2,9 +2,10 @@
 
 import json
 import sqlite3
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from stbfilter.storage.events import Event, Selection, all_events
+from stbfilter.storage.events import Event, Selection, all_events, get_event
 from stbfilter.storage.recordings import Recording, get_recording
 
 _LEAD_S = 600.0  # an event that is in a file may have begun this long before it
@@ -17,12 +18,15 @@ class Ending(NamedTuple):
     """The recording's."""
     filter: str
     is_told: bool = False
+    offsets_s: Mapping[int, float] | None = None
+    """By event: how far into the file it starts. None leaves them as they are."""
 
     def save(self, db: sqlite3.Connection) -> None:
         db.execute(
-            "INSERT INTO endings (id, filter, told) VALUES (?,?,?) "
-            "ON CONFLICT (id) DO UPDATE SET filter = excluded.filter, told = excluded.told",
-            self,
+            "INSERT INTO endings (id, filter, told, offsets) VALUES (?,?,?,?) "
+            "ON CONFLICT (id) DO UPDATE SET filter = excluded.filter, told = excluded.told, "
+            "offsets = coalesce(excluded.offsets, offsets)",
+            (*self[:-1], json.dumps(self.offsets_s) if self.offsets_s else None),
         )
 
 
@@ -33,6 +37,8 @@ class Finished(NamedTuple):
     filter: str
     events: list[Event]
     """Oldest first, with those of filters that record nothing themselves."""
+    offsets_s: dict[int, float]
+    """By event: how far into the file it starts. Negative if it began earlier."""
 
 
 def untold(db: sqlite3.Connection) -> list[int]:
@@ -53,11 +59,17 @@ def ended_since(db: sqlite3.Connection, since: float, filters: list[str]) -> lis
 
 
 def finished(db: sqlite3.Connection, recording_id: int) -> Finished | None:
-    named = db.execute("SELECT filter FROM endings WHERE id = ?", (recording_id,)).fetchone()
+    """Offsets go by the broadcast's own time stamps where those were noted, and else by UTC."""
+    named = db.execute("SELECT filter, offsets FROM endings WHERE id = ?", (recording_id,)).fetchone()
     if not (named and (recording := get_recording(db, recording_id))):
         return None
     near = Selection(
         channels=(recording.channel,), since=recording.start - _LEAD_S, until=recording.end
     )
-    events = [event for event in all_events(db, near) if event.end > recording.start]
-    return Finished(recording, named[0], events)
+    events = {event.id: event for event in all_events(db, near) if event.end > recording.start}
+    offsets_s = {event.id: event.start - recording.start for event in events.values()}
+    for noted, offset_s in json.loads(named[1] or "{}").items():
+        if event := events.get(int(noted)) or get_event(db, int(noted)):
+            events[event.id], offsets_s[event.id] = event, offset_s
+    ordered = sorted(events.values(), key=lambda event: offsets_s[event.id])
+    return Finished(recording, named[0], ordered, offsets_s)

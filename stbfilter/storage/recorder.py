@@ -27,6 +27,7 @@ BACKLOG_BYTES = 64_000_000
 STALL_S = 10.0
 CHECK_S = 1.0
 _PROGRESS_S = 5.0
+_MAX_PLACED = 1000  # events in a file; the rest are placed by their times
 _DISK_ERRORS = (OSError, StbfilterError, sqlite3.Error)
 
 
@@ -47,6 +48,7 @@ class Take:
         self._closed, self._wanted = self.broken, True
         self._lost = False
         """Set by the thread: bytes were dropped, so those that still wait would leave a gap."""
+        self._offsets_s: dict[int, float] = {}
         self.rename(filter)
 
     def write(self, data: bytes, end: float) -> None:
@@ -61,6 +63,11 @@ class Take:
         """The recording is due to run until then for this filter, even across a restart."""
         plan = RecordingPlan(self._row.channel, filter or self.filter, self._title, until, self.id)
         self._recorder.plans.note(plan, self._row.follows)
+
+    def place(self, event_id: int, offset_s: float) -> None:
+        """This event starts so far into the file."""
+        if len(self._offsets_s) < _MAX_PLACED:
+            self._offsets_s[event_id] = round(offset_s, 2)
 
     def rename(self, filter: str) -> None:
         """Name the file after this filter."""
@@ -250,7 +257,7 @@ class Recorder:
         take._row = take._row._replace(
             path=str(file.path), size_bytes=file.size_bytes, head=file.head
         )
-        self._save(Ending(take.id, take.filter))
+        self._save(Ending(take.id, take.filter, offsets_s=take._offsets_s.copy()))
         with self._clock.lock:
             self._save(take._dated())
 

@@ -39,7 +39,7 @@ def breaks(db):
 def test_known_adverts_are_joined_and_never_reach_into_titles_or_credits(db):
     log(
         db,
-        ("soap", -20, 4, {}),
+        ("soap", -20, 3, {}),
         ("quiz", 5, 35, {}),
         ("theme tune", 5.2, 35.4, {}),
         ("logo", 100, 500, {"coverage": None}),
@@ -48,7 +48,7 @@ def test_known_adverts_are_joined_and_never_reach_into_titles_or_credits(db):
         ("credits", 1760, 1790, {}),
         ("cars", 1789, 1820, {}),
     )
-    assert breaks(db) == [(0, 4), (600, 650), (1790, 1800)]
+    assert breaks(db) == [(0, 3), (600, 650), (1790, 1820)]
 
 
 def test_the_list_is_brought_up_to_date_and_goes_with_its_recording(db, tmp_path):
