@@ -60,7 +60,9 @@ def ended_since(db: sqlite3.Connection, since: float, filters: list[str]) -> lis
 
 def finished(db: sqlite3.Connection, recording_id: int) -> Finished | None:
     """Offsets go by the broadcast's own time stamps where those were noted, and else by UTC."""
-    named = db.execute("SELECT filter, offsets FROM endings WHERE id = ?", (recording_id,)).fetchone()
+    named = db.execute(
+        "SELECT filter, offsets FROM endings WHERE id = ?", (recording_id,)
+    ).fetchone()
     if not (named and (recording := get_recording(db, recording_id))):
         return None
     near = Selection(
