@@ -48,9 +48,9 @@ _USUAL = AlarmTimes()
 class FaultTimes(Schema):
     """How long each fault lasts before it raises an alarm. 0 stands for never."""
 
-    black_s: float = Field(_USUAL.black_s, ge=0, le=MAX_ALARM_S)
-    frozen_s: float = Field(_USUAL.frozen_s, ge=0, le=MAX_ALARM_S)
-    silent_s: float = Field(_USUAL.silent_s, ge=0, le=MAX_ALARM_S)
+    black_s: float = Field(default=_USUAL.black_s, ge=0, le=MAX_ALARM_S)
+    frozen_s: float = Field(default=_USUAL.frozen_s, ge=0, le=MAX_ALARM_S)
+    silent_s: float = Field(default=_USUAL.silent_s, ge=0, le=MAX_ALARM_S)
 
 
 class ChannelOptions(Schema):
