@@ -288,6 +288,7 @@ def test_editing_a_channel_keeps_its_secrets_and_what_was_changed_elsewhere(tab,
     tab.click("Advanced")
     tab.type("HTTP headers", "Cookie: hush")
     tab.type("Language", "deu")
+    tab.type("Frozen alarm", "0")
     tab.click("Add")
 
     tab.click("Details of iptv")
@@ -298,6 +299,7 @@ def test_editing_a_channel_keeps_its_secrets_and_what_was_changed_elsewhere(tab,
     receiver.call("PATCH", "api/channels/iptv", json={"program": 3})
     tab.wait(lambda: tab.value("Programme number") == "3")
     tab.type("HTTP headers", "Cookie: …\nUser-Agent: Box/1")
+    tab.type("Black alarm", "5")
     tab.click("Save")
     tab.count("dialog", 0)
 
@@ -305,6 +307,7 @@ def test_editing_a_channel_keeps_its_secrets_and_what_was_changed_elsewhere(tab,
     assert saved.url == "http://me:hush@127.0.0.1:7/hush/a.ts?key=hush"
     assert saved.headers == {"Cookie": "hush", "User-Agent": "Box/1"}
     assert (saved.program, saved.language, saved.enabled) == (3, "deu", False)
+    assert dict(saved.alarms) == {"black_s": 5, "frozen_s": 0, "silent_s": 120}
 
 
 def test_an_import_searches_on_enter_and_names_what_it_leaves_out(tab, receiver, tmp_path):
