@@ -122,16 +122,20 @@ def add_to_history(
     if not 0 < start_utc < latest:
         raise UsageError("the start must lie between 1970 and now; check it and the time zone")
     with (feedback or Feedback()).progress("Describing", 1) as advance:
-        addition = added.add(history, name, _frames(path, start_utc, program, advance), latest)
+        addition = added.add(history, name, described(path, start_utc, program, advance), latest)
     if addition is None:
         which = "" if program is None else f" in programme {program}"
         raise StbfilterError(f"{path} has no pictures or sound to add{which}")
     return addition
 
 
-def _frames(
-    path: Path, start_utc: float, program: int | None, advance: Callable[[float], None]
+def described(
+    path: Path,
+    start_utc: float,
+    program: int | None = None,
+    advance: Callable[[float], None] = lambda share: None,
 ) -> Iterator[np.ndarray]:
+    """A file's SFRAMEs, with all that the history keeps, timed in UTC."""
     from stbfilter.engine.filterset import FilterSet
     from stbfilter.scan.reading import read_file
 

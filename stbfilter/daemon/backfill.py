@@ -47,11 +47,8 @@ class Backfill:
     def __init__(self, services: Services) -> None:
         self.progress: Mapping[str, float] = {}
         """For each filter that is being searched for, the share that is done."""
-        self._services, self._keeper, self._history = (
-            services,
-            services.keeper,
-            services.keeper.history,
-        )
+        self._services, self._keeper = services, services.keeper
+        self._history = services.keeper.history
         self._wake = asyncio.Event()
         self._filter_set: FilterSet | None = None
         self._filters: dict[str, Filter] = {}

@@ -83,8 +83,12 @@ def pack(frames: np.ndarray, times_ms: np.ndarray, offset: int) -> tuple[bytes, 
     record["rows"], record["step"] = len(frames), step
     record["some"] = np.bitwise_or.reduce(present)
     record["all"] = np.bitwise_and.reduce(present) if steps_ms.max() <= GAP_S * 1000 else 0
-    record["check"] = _CHECK_SUM - _sums(record)
+    seal(record)
     return record.tobytes(), body
+
+
+def seal(records: np.ndarray) -> None:
+    records["check"] += _CHECK_SUM - _sums(records)
 
 
 def is_intact(records: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ DESCRIPTOR_REVISION = 1
 """Raise it when a picture or a sound would be given another layout or other words."""
 SEGMENT_S = 3 * 3600
 INDEX, BODIES = ".index", ".frames"
-_HEADER = struct.pack("<12sHH", b"stbf-history", FORMAT_VERSION, DESCRIPTOR_REVISION)
+HEADER = struct.pack("<12sHH", b"stbf-history", FORMAT_VERSION, DESCRIPTOR_REVISION)
 
 
 class Codes(NamedTuple):
@@ -61,10 +61,10 @@ class HistorySegment:
             data, size = self.path(INDEX).read_bytes(), self.path(BODIES).stat().st_size
         except OSError:
             return np.zeros(0, RECORD)
-        if not data.startswith(_HEADER):
+        if not data.startswith(HEADER):
             return np.zeros(0, RECORD)
-        count = (len(data) - len(_HEADER)) // RECORD.itemsize
-        records = np.frombuffer(data, RECORD, count, len(_HEADER))
+        count = (len(data) - len(HEADER)) // RECORD.itemsize
+        records = np.frombuffer(data, RECORD, count, len(HEADER))
         is_good = blocks.is_intact(records) & (records["offset"] + records["size"] <= size)
         return records if is_good.all() else records[is_good]
 
@@ -102,7 +102,7 @@ class HistorySegment:
         times_ms = np.rint(frames["time_s"] * 1000).astype(np.int64) - self.start_ms
         with self.path(BODIES).open("ab") as bodies, self.path(INDEX).open("ab") as index:
             before = bodies.tell() + index.tell()
-            index.write(b"" if index.tell() else _HEADER)
+            index.write(b"" if index.tell() else HEADER)
             for first in range(0, len(frames), blocks.BLOCK_ROWS):
                 part = slice(first, first + blocks.BLOCK_ROWS)
                 record, body = blocks.pack(frames[part], times_ms[part], bodies.tell())

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from tools.bench.row import CACHE, ROOT, Row
 
-NAMES = ("daemon", "pictures", "clips", "sound", "headend", "scan", "panel")
+NAMES = ("daemon", "pictures", "clips", "sound", "history", "headend", "scan", "panel")
 PLOT = ROOT / "docs" / "img" / "benchmarks.png"
 
 
