@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from math import inf
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -54,7 +54,7 @@ class HistoryAnswer(NamedTuple):
 
 
 def search_history(
-    config: str | PathLike[str],
+    config: str | os.PathLike[str],
     *,
     clips: Paths = (),
     images: Paths = (),
@@ -94,8 +94,8 @@ def search_history(
 
 
 def add_to_history(
-    config: str | PathLike[str],
-    recording: str | PathLike[str],
+    config: str | os.PathLike[str],
+    recording: str | os.PathLike[str],
     *,
     channel: str,
     start: datetime | float,
@@ -115,6 +115,9 @@ def add_to_history(
         raise UsageError(f"{config} turns the history off; turn it on to add a recording")
     if not 0 < len(name) <= MAX_NAME_LENGTH:
         raise UsageError(f"a channel's name takes 1 to {MAX_NAME_LENGTH} characters")
+    if settings.state_dir.exists() and settings.state_dir.stat().st_uid != os.geteuid():
+        # The receiver could neither add to such files nor delete them.
+        raise UsageError(f"run this as the user who owns {settings.state_dir}, as with sudo -u")
     history, start_utc = History(settings.history_dir), _unix(start, 0)
     known = {*history.channels(), *(each.name for each in settings.channels)}
     name = name if name in known else {n.casefold(): n for n in known}.get(name.casefold(), name)
@@ -153,7 +156,7 @@ def described(
             yield frames
 
 
-def _loaded(path: str | PathLike[str]) -> Config:
+def _loaded(path: str | os.PathLike[str]) -> Config:
     from stbfilter.config.loader import load
     from stbfilter.config.receiver import Config
 

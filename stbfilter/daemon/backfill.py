@@ -84,6 +84,7 @@ class Backfill:
             await self._advance(search)
             await self._services.store.flush()  # a redating may be on its way
             await self._read_searches()
+        self._searches, self.progress, self._filter_set = [], {}, None
 
     async def _take_up_news(self) -> None:
         library, now = self._services.library, self._keeper.clock.now()

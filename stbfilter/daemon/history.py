@@ -31,6 +31,7 @@ SWEEP_S = 300.0
 HEADROOM_BYTES = 300_000_000
 """Left free beyond `min_free`: more than recordings write between two checks."""
 NO_ROOM = "its disk is short of room; free some, or lower min_free under 'recordings'"
+_REMEDY = "check its permissions, and that its disk works"
 
 
 class Tap:
@@ -115,7 +116,7 @@ class Keeper:
             except (sqlite3.Error, StbfilterError) as error:
                 self.problem = str(error)
             except OSError as error:
-                self.problem = f"{self.history.path}: {error.strerror}; check that its disk works"
+                self.problem = f"{error.filename or self.history.path}: {error.strerror}; {_REMEDY}"
             if self.problem and self.problem != before:
                 log.warning("no history is being kept: %s", self.problem)
 
@@ -123,20 +124,25 @@ class Keeper:
         config, short_bytes = self.config, self._short_bytes()
         if short_bytes and config.history.enabled:
             self.problem, parcels = NO_ROOM, []
-        try:
-            for channel, its_era, parcel in parcels:
+        elif self.problem == NO_ROOM:
+            self.problem = None
+        failures = []
+        for channel, its_era, parcel in parcels:
+            try:
                 self._keep(channel, self._tag(its_era), parcel.frames())
-            if parcels or (self.problem == NO_ROOM and not short_bytes):
-                self.problem = None
-        finally:
-            self._redate(era)
-            size_bytes, limits = self.holdings.size_bytes, config.history
-            is_due = time.monotonic() - self._swept[0] > SWEEP_S or self._swept[1] is not config
-            if is_due or size_bytes > limits.max_size_bytes or (short_bytes and size_bytes):
-                self._swept = time.monotonic(), config
-                self.holdings = keep_within(
-                    self.history, limits.max_age_s, limits.max_size_bytes, short_bytes, now
-                )
+            except OSError as error:
+                failures.append(error)
+        self._redate(era)
+        size_bytes, limits = self.holdings.size_bytes, config.history
+        is_due = time.monotonic() - self._swept[0] > SWEEP_S or self._swept[1] is not config
+        if is_due or size_bytes > limits.max_size_bytes or (short_bytes and size_bytes):
+            self._swept = time.monotonic(), config
+            self.holdings = keep_within(
+                self.history, limits.max_age_s, limits.max_size_bytes, short_bytes, now
+            )
+        if failures:
+            raise failures[0]
+        self.problem = None if parcels else self.problem
 
     def _keep(self, channel: str, tag: str, frames: np.ndarray) -> None:
         if (channel, tag) not in self._writers:

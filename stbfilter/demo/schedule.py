@@ -53,6 +53,11 @@ def second_channel(folder: Path) -> Showing:
     )
 
 
+def late_filter(folder: Path) -> dict[str, str]:
+    """For a scene of the second channel, which airs before its filter is made."""
+    return {"clip": write_video(folder / "late-trailer.mp4", _scene(5, 4, start_s=1), FPS).name}
+
+
 def users_channel(number: int, name: str, video: Path, folder: Path) -> Showing:
     """A small copy of the video's start, with a clip and a picture taken from it."""
     pictures = list(islice(_steady(read_pictures(video, FPS)), VIDEO_S * FPS))

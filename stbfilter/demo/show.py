@@ -20,6 +20,8 @@ from stbfilter.storage.credentials import Credentials
 from stbfilter.storage.events import Event, Selection, all_events
 
 MAX_VIDEOS = 8
+LATE_S = 20
+"""When a filter is added, to be found in the history."""
 _POLL_S = 0.2
 
 Say = Callable[[str], None]
@@ -42,6 +44,7 @@ class Demo:
         self._videos, self._say = videos, say
         self._began = time.time()
         self._name_width = 0
+        self._later_settings: dict[str, Any] | None = None
 
     def run(self, seconds: float) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -85,6 +88,8 @@ class Demo:
             one | {"before": "2s", "after": "2s"} for s in showings for one in s.filters
         ]
         self._analyse_examples(settings["filters"])
+        if not self._videos:
+            self._prepare_late_filter(settings)
         receiver.reload(settings)
         outputs = [
             {"name": s.name, "input": s.stream.name, "output": url, "loop": True}
@@ -121,10 +126,22 @@ class Demo:
             except StbfilterError as error:
                 self._say(f"One filter is left out: {error}")
 
+    def _prepare_late_filter(self, settings: dict[str, Any]) -> None:
+        from stbfilter.history.sieve import warm_up
+
+        warm_up()
+        late = schedule.late_filter(self.folder)
+        self._analyse_examples([late])
+        self._later_settings = settings | {"filters": [*settings["filters"], late]}
+
     def _watch(self, services: list[Service], seconds: float) -> None:
         self._say(f"\nWatching for {seconds:g} s. Ctrl-C stops sooner.")
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
+        began_s = time.monotonic()
+        while (on_air_s := time.monotonic() - began_s) < seconds:
+            if self._later_settings and on_air_s > LATE_S:
+                self._say("A filter comes late, so the receiver searches its history for it.")
+                services[0].reload(self._later_settings)
+                self._later_settings = None
             time.sleep(_POLL_S)
             for one in services:
                 one.check()
@@ -134,7 +151,7 @@ class Demo:
         with closing(database.connect(self.state_dir)) as db:
             for event in all_events(db, Selection(since=self._began)):
                 before, self.events[event.id] = self.events.get(event.id), event
-                if before is None:
+                if before is None and not event.afterwards:
                     self._tell(event, "is on")
                 if not event.open and (before is None or before.open):
                     self._tell(event, _outcome(event))
@@ -147,6 +164,8 @@ class Demo:
 def _outcome(event: Event) -> str:
     share = {None: "", True: " whole", False: f" in part ({event.coverage or 0:.0%})"}[event.whole]
     recorded = ", recorded" if event.recording else ""
+    if event.afterwards:
+        share += f" at {time.strftime('%H:%M:%S', time.localtime(event.start))}, found afterwards"
     return f"aired{share}: {event.end - event.start:.1f} s, score {event.score:.2f}{recorded}"
 
 

@@ -13,9 +13,15 @@ from stbfilter.alignment.words import KEY_BITS, KEY_SHIFTS, WordTable, frames_of
 from stbfilter.descriptors.catalog import NO_SOUND, WORDS_PER_S_FRAME
 from stbfilter.descriptors.layout import NEUTRAL
 from stbfilter.descriptors.simd import count_bits
-from stbfilter.engine.examples import CLIP_FRAMES_PER_S, CLIP_WORDS_PER_S, ClipFilter, Filter
+from stbfilter.engine.examples import (
+    CLIP_FRAMES_PER_S,
+    CLIP_WORDS_PER_S,
+    ClipExample,
+    ClipFilter,
+    Filter,
+)
 from stbfilter.engine.sounds import Soundtrack
-from stbfilter.history.blocks import CELLS, CODES, signs_of
+from stbfilter.history.blocks import CELLS, CODES, RECORD, signs_of
 from stbfilter.jit import as_int, inlined, kernel
 
 RADII = {"strict": 20, "normal": 23, "loose": 27}
@@ -78,6 +84,13 @@ class Sieve:
         places, frames = _with_known_key(records["words"], self._keys)
         dots = self._words.dots(frames, SOUND_RADIUS)
         return _echoed(places[dots["row"]], dots["sequence"].copy(), dots["first"].copy())
+
+
+def warm_up() -> None:
+    """Compile the kernels, which the first search would otherwise wait for."""
+    noise = np.random.default_rng(0).integers(1, 256, (CLIP_WORDS_PER_S * 2, 1, CELLS), np.uint8)
+    example = ClipExample("", "layout", noise, noise[:, 0, 0] == 0, noise.view(np.uint32)[:, 0, 0])
+    Sieve([ClipFilter("", example)]).passing(np.frombuffer(bytes(2 * RECORD.itemsize), RECORD))
 
 
 def _sign_table(filters: Sequence[ClipFilter]) -> tuple[np.ndarray, ...]:

@@ -58,11 +58,12 @@ def measure(days: int = DAYS) -> list[Row]:
         history = material.MadeHistory(Path(folder), days, planted)
         _search(history, clips[:1])
         _count(_search(history, clips), history.plants, days * 24 * len(clips))
-        one_s, memory_mb = _alone(history.path, clips[:1])
-        many_s, _ = _alone(history.path, clips)
+        one_s, warm_s, memory_mb = _alone(history.path, clips[:1])
+        many_s, *_ = _alone(history.path, clips)
         faiss_s = _faiss_s(history, clips[0], days)
         _forget_pages(history.path)
-        _say(f"one clip with a cold disk cache: {_alone(history.path, clips[:1])[0]:.2f} s")
+        cold_s = _alone(history.path, clips[:1])[1]
+        _say(f"one clip by the clock: {warm_s:.2f} s, and {cold_s:.2f} s with a cold disk cache")
         keeping = _keeping_cores(History(Path(folder) / "kept"))
     work = f"a clip of 30 s in {days:,} channel-days"
     return [
@@ -99,19 +100,19 @@ def _count(findings: list[Finding], plants: list[material.Plant], clip_hours: in
     _say(f"false alarms: {false} in {clip_hours:,} clip-hours")
 
 
-def _alone(folder: Path, filters: list[ClipFilter]) -> tuple[float, float]:
+def _alone(folder: Path, filters: list[ClipFilter]) -> tuple[float, float, float]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_timed, folder, filters).result()
 
 
-def _timed(folder: Path, filters: list[ClipFilter]) -> tuple[float, float]:
-    """Seconds by the clock, with the indexing of the clips; and the process's peak memory."""
+def _timed(folder: Path, filters: list[ClipFilter]) -> tuple[float, float, float]:
+    """Seconds of CPU and by the clock, with the indexing of the clips; and the peak memory."""
     Searcher(filters[:1])  # loads numba
-    started_s = time.perf_counter()
+    cpu_s, wall_s = time.process_time(), time.perf_counter()
     _search(History(folder), filters)
-    taken_s = time.perf_counter() - started_s
+    cpu_s, wall_s = time.process_time() - cpu_s, time.perf_counter() - wall_s
     peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return taken_s, int(peak_kb) / 1000
+    return cpu_s, wall_s, int(peak_kb) / 1000
 
 
 def _faiss_s(history: History, clip: ClipFilter, days: int) -> float:
@@ -123,9 +124,9 @@ def _faiss_s(history: History, clip: ClipFilter, days: int) -> float:
     for segment in history.all_segments()[: timed_days * 86400 // material.SEGMENT_S]:
         index.add(segment.codes().signs.view(np.uint8))
     probes = signs_of(clip.example.frames[:, 0]).view(np.uint8)
-    started_s = time.perf_counter()
+    started_s = time.process_time()
     index.search(probes, 1)
-    return (time.perf_counter() - started_s) * days / timed_days
+    return (time.process_time() - started_s) * days / timed_days
 
 
 def _forget_pages(folder: Path) -> None:
