@@ -7,6 +7,7 @@ from stbfilter.api.annotating import annotate
 from stbfilter.api.events import read_events
 from stbfilter.api.feedback import Feedback
 from stbfilter.api.history import add_to_history, search_history
+from stbfilter.api.proving import proof_clip, proof_link
 from stbfilter.api.reconciling import reconcile
 from stbfilter.api.scanning import scan
 from stbfilter.api.searching import search
@@ -20,6 +21,8 @@ __all__ = [
     "UsageError",
     "add_to_history",
     "annotate",
+    "proof_clip",
+    "proof_link",
     "read_events",
     "reconcile",
     "scan",

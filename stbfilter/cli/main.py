@@ -14,6 +14,7 @@ COMMANDS = (
     "events",
     "history",
     "reconcile",
+    "proof",
     "backup",
     "password",
     "token",

@@ -75,6 +75,21 @@ def as_displayed(pictures: Iterable[OnScreen], size: tuple[int, int]) -> Iterato
             yield from _ready(graph)
 
 
+def steady_frames(
+    source: Playable, start_s: float, count: int, rate_hz: int, size: tuple[int, int]
+) -> Iterator[av.VideoFrame]:
+    """Exactly `count` of them. Damage shows as a held picture."""
+    passages = source.passages(start_s, start_s + count / rate_hz)
+    shown = _from((each for passage in passages for each in passage.pictures()), start_s)
+    first = next(shown, None) or _black(start_s)
+    return _at_ticks(as_displayed(chain([first], shown), size), start_s, count, rate_hz)
+
+
+def rate_for(video: VideoStream | None) -> int:
+    """Pictures a second, after conversion."""
+    return 30 if video and round(float(video.guessed_rate or 25)) % 25 else 25
+
+
 def display_size(shown: OnScreen, max_height: int = MAX_HEIGHT) -> tuple[int, int]:
     """Even numbers of square pixels."""
     width, height = shown.frame.width * float(shown.pixel_aspect), shown.frame.height
@@ -96,8 +111,7 @@ def _write(
     if not with_sound:
         _write_video(output, source, start_s, length_s, None)
         return
-    audio = output.add_stream("aac", SAMPLE_RATE_HZ, {"aac_coder": "fast"}, layout="stereo")
-    audio.codec_context.bit_rate = 128_000
+    audio = add_audio(output)
     samples = math.ceil(round(length_s * SAMPLE_RATE_HZ) / _AAC_FRAME) * _AAC_FRAME + 2 * _RUN_UP
     if source.is_sound_only:
         sound = source.sound(start_s - _RUN_UP_S, samples / SAMPLE_RATE_HZ)
@@ -120,18 +134,18 @@ def _write_video(
     def pictures() -> Iterator[OnScreen]:
         for passage in source.passages(start_s, start_s + length_s + _RUN_UP_S):
             if passage.video:
-                source_rates_hz.append(round(float(passage.video.guessed_rate or 25)))
+                source_rates_hz.append(rate_for(passage.video))
             if sound is not None:
                 passage.mix_into(sound, start_s - _RUN_UP_S)
             yield from _from(passage.pictures(), start_s)
 
     shown = pictures()
     first = next(shown, None) or _black(start_s)
-    rate_hz = 30 if source_rates_hz and source_rates_hz[0] % 25 else 25
+    rate_hz = source_rates_hz[0] if source_rates_hz else rate_for(None)
     size = display_size(first)
-    video, frames = _add_video(output, size, rate_hz), as_displayed(chain([first], shown), size)
-    ticks_ms = [1000 * (start_s + n / rate_hz) for n in range(math.ceil(length_s * rate_hz - 1e-6))]
-    for number, frame in enumerate(_at_ticks(frames, ticks_ms, 500 / rate_hz)):
+    video, frames = add_video(output, size, rate_hz), as_displayed(chain([first], shown), size)
+    count = math.ceil(length_s * rate_hz - 1e-6)
+    for number, frame in enumerate(_at_ticks(frames, start_s, count, rate_hz)):
         frame.pts, frame.time_base = number, Fraction(1, rate_hz)
         frame.pict_type = av.video.frame.PictureType.NONE
         output.mux(video.encode(frame))
@@ -152,12 +166,12 @@ def _from(pictures: Iterator[OnScreen], start_s: float) -> Iterator[OnScreen]:
 
 
 def _at_ticks(
-    frames: Iterator[av.VideoFrame], ticks_ms: list[float], slack_ms: float
+    frames: Iterator[av.VideoFrame], start_s: float, count: int, rate_hz: int
 ) -> Iterator[av.VideoFrame]:
     """The frame that is on the screen at each tick."""
     current, following = next(frames), next(frames, None)
-    for tick_ms in ticks_ms:
-        while following and (following.pts or 0) < tick_ms + slack_ms:
+    for tick in range(count):
+        while following and (following.pts or 0) < 1000 * (start_s + (tick + 0.5) / rate_hz):
             current, following = following, next(frames, None)
         yield current
 
@@ -167,7 +181,7 @@ def _black(time_s: float) -> OnScreen:
     return OnScreen(time_s, frame, av.AVRational(1))
 
 
-def _add_video(output: OutputContainer, size: tuple[int, int], rate_hz: int) -> VideoStream:
+def add_video(output: OutputContainer, size: tuple[int, int], rate_hz: int) -> VideoStream:
     options = {"preset": "ultrafast", "crf": "25", "maxrate": "4M", "bufsize": "4M"}
     video = output.add_stream("libx264", rate_hz, options)
     assert isinstance(video, VideoStream)
@@ -177,9 +191,20 @@ def _add_video(output: OutputContainer, size: tuple[int, int], rate_hz: int) -> 
     return video
 
 
-def _write_sound(output: OutputContainer, audio: AudioStream, sound: np.ndarray) -> None:
+def add_audio(output: OutputContainer) -> AudioStream:
+    audio = output.add_stream("aac", SAMPLE_RATE_HZ, {"aac_coder": "fast"}, layout="stereo")
+    audio.codec_context.bit_rate = 128_000
+    return audio
+
+
+def sound_frame(sound: np.ndarray) -> av.AudioFrame:
     frame = av.AudioFrame.from_ndarray(np.nan_to_num(sound).clip(-1, 1), "fltp", "stereo")
     frame.rate, frame.pts, frame.time_base = SAMPLE_RATE_HZ, 0, Fraction(1, SAMPLE_RATE_HZ)
+    return frame
+
+
+def _write_sound(output: OutputContainer, audio: AudioStream, sound: np.ndarray) -> None:
+    frame = sound_frame(sound)
     for packet in audio.encode(frame) + audio.encode(None):
         if packet.pts is not None and _RUN_UP <= packet.pts < frame.samples - _RUN_UP:
             packet.pts = packet.dts = packet.pts - _RUN_UP

@@ -11,6 +11,7 @@ from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Problem, json_response
 from stbfilter.panel.services import PARTS
+from stbfilter.storage.credentials import TOKENS, Kind
 
 PUBLIC = web.AppKey("public", set[web.AbstractResource | None])
 """What needs no login. Anything else, a wrong address included, answers 401 without one."""
@@ -26,6 +27,14 @@ SECURITY_HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+SHARED_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; img-src 'self'; media-src 'self'",
+    "Cross-Origin-Resource-Policy": "cross-origin",
+    "X-Robots-Tag": "noindex",
+}
+"""For what a signed link opens: it is shown by itself, or in someone else's page."""
+
+_UPLOADS_THAT_ONLY_READ = ("/api/reconcile", "/api/exports/reconcile")
 
 
 @web.middleware
@@ -56,29 +65,41 @@ async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
             403,
             "the request came from another site; a reverse proxy must pass the Host header on",
         )
-    public = request.match_info.route.resource in request.app[PUBLIC]
-    if not public and not await is_logged_in(request):
+    if request.match_info.route.resource in request.app[PUBLIC]:
+        return await handler(request)
+    if not (kind := await _admitted_as(request)):
         raise Refusal(
             401,
             "log in, or send a token from `stbfilter token add`",
             {hdrs.WWW_AUTHENTICATE: "Bearer"},
         )
+    only_reads = request.method in SAFE_METHODS or request.path in _UPLOADS_THAT_ONLY_READ
+    if kind == "read-only token" and not only_reads:
+        raise Refusal(403, "this token is read-only; add another with `stbfilter token add`")
     return await handler(request)
 
 
 async def add_headers(_request: web.Request, response: web.StreamResponse) -> None:
-    response.headers.update(SECURITY_HEADERS)
+    for name, value in SECURITY_HEADERS.items():
+        response.headers.setdefault(name, value)
     response.headers.setdefault(hdrs.CACHE_CONTROL, "no-cache, private")
     response.headers[hdrs.SERVER] = "stbfilter"
 
 
 async def is_logged_in(request: web.Request) -> bool:
+    return await _admitted_as(request) is not None
+
+
+async def _admitted_as(request: web.Request) -> Kind | None:
     credentials = request.app[PARTS].credentials
     scheme, _, token = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
     if scheme.lower() == "bearer":
-        return await asyncio.to_thread(credentials.accepts, "token", token.strip())
+        kind = await asyncio.to_thread(credentials.kind_of, token.strip())
+        return kind if kind in TOKENS else None
     session = request.cookies.get(cookie_name(request))
-    return session is not None and await asyncio.to_thread(credentials.accepts, "session", session)
+    if session and await asyncio.to_thread(credentials.accepts, "session", session):
+        return "session"
+    return None
 
 
 def cookie_name(request: web.Request) -> str:

@@ -17,6 +17,7 @@ from stbfilter.config.receiver import PanelConfig
 from stbfilter.errors import StbfilterError
 from stbfilter.panel import guard, openapi
 from stbfilter.panel.api import (
+    bookings,
     channels,
     events,
     examples,
@@ -26,6 +27,7 @@ from stbfilter.panel.api import (
     names,
     playback,
     playlists,
+    proofs,
     recordings,
     reports,
     session,
@@ -55,6 +57,8 @@ ROUTES = [
         recordings,
         playback,
         reports,
+        bookings,
+        proofs,
         system,
         session,
     )

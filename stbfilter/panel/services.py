@@ -12,8 +12,10 @@ from stbfilter.panel.example_store import ExampleStore
 from stbfilter.panel.feed import Feed
 from stbfilter.panel.lanes import Lanes
 from stbfilter.panel.pictures import Thumbnails
+from stbfilter.panel.proof_clips import ProofClips
 from stbfilter.panel.usage import Usage
 from stbfilter.storage.credentials import Credentials
+from stbfilter.storage.links import Links
 
 MAX_UPLOADS_AT_ONCE = 3
 
@@ -26,6 +28,8 @@ class PanelParts:
         self.control = control
         self.settings = config.panel
         self.credentials = Credentials(config.state_dir.absolute())
+        self.links = Links(config.state_dir.absolute())
+        self.proofs = ProofClips(control)
         self.attempts = Attempts()
         self.database = Database(config.state_dir)
         self.lanes = Lanes(control)

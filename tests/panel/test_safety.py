@@ -39,7 +39,11 @@ def test_without_a_login_everything_but_the_login_page_answers_401(stranger):
         for headers in ({}, {"Authorization": "Bearer wrong"}):
             assert stranger(method, path, headers=headers).status_code == 401, path
 
-    assert {route.path for route in ROUTES if route.public} == {"/healthz", "/session"}
+    assert {route.path for route in ROUTES if route.public} == {
+        "/healthz",
+        "/session",
+        *(f"/proof/{{code}}/{name}" for name in ("clip.mp4", "picture.jpg")),
+    }
     assert list(stranger("GET", "healthz").json()) == ["status"]
     assert "script-src 'self';" in stranger("GET", "").headers["Content-Security-Policy"]
 

@@ -164,13 +164,13 @@ async def list_events(call: Call, query: EventQuery) -> EventPage:
 @routes.add("GET", "/api/events/{id}")
 async def get_event(call: Call, id: RowId) -> ShownEvent:
     """Get one event."""
-    return _event(await _find(call, id))
+    return _event(await find_event(call, id))
 
 
 @routes.add("GET", "/api/events/{id}/picture", produces=JPEG)
 async def get_event_picture(call: Call, id: RowId, query: EventPicture) -> web.Response:
     """Get a thumbnail of what aired."""
-    if picture := await call.services.aired.picture(await _find(call, id), query.view):
+    if picture := await call.services.aired.picture(await find_event(call, id), query.view):
         return jpeg(call, picture)
     raise Refusal(404, "no picture of this event was kept")
 
@@ -222,7 +222,7 @@ def _message(item: Change | stored.Event) -> bytes:
     return f"event: event\ndata: {_event(item).model_dump_json()}\n\n".encode()
 
 
-async def _find(call: Call, event_id: int) -> stored.Event:
+async def find_event(call: Call, event_id: int) -> stored.Event:
     if event := await call.services.database.run(stored.get_event, event_id):
         return event
     raise Refusal(404, "there is no such event")

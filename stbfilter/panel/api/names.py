@@ -1,5 +1,6 @@
 """Names of filters and channels in a query: offering them, and finding what was meant."""
 
+import asyncio
 import sqlite3
 from collections.abc import Collection
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from stbfilter.config.names import MAX_NAME_LENGTH
+from stbfilter.config.tags import Tagged, tagged_filters
 from stbfilter.errors import UsageError
 from stbfilter.panel.api.common import KnownNames
 from stbfilter.panel.refusal import Refusal
@@ -22,12 +24,14 @@ class Named(Schema):
 
     filter: KnownNames
     channel: KnownNames
+    tag: KnownNames
+    """Only filters that have one of these tags, or had when they were deleted."""
 
     async def named(self, call: Call) -> Selection:
-        return Selection(
-            filters=await resolve(call, "filter", self.filter),
-            channels=await resolve(call, "channel", self.channel),
-        )
+        filters = await resolve(call, "filter", self.filter)
+        if self.tag:
+            filters = lookup.members(await chosen_tags(call, self.tag), filters)
+        return Selection(filters, await resolve(call, "channel", self.channel))
 
 
 class NameQuery(Schema):
@@ -44,8 +48,15 @@ class NameList(Schema):
 
 
 @routes.add("GET", "/api/names/{of}")
-async def offer_names(call: Call, of: Literal["filters", "channels"], query: NameQuery) -> NameList:
+async def offer_names(
+    call: Call, of: Literal["filters", "channels", "tags"], query: NameQuery
+) -> NameList:
     """List the names that fit some text, those of deleted filters and channels too."""
+    if of == "tags":
+        tags = await chosen_tags(call, ())
+        return NameList(
+            names=await asyncio.to_thread(lookup.near_names, query.search, tags, query.limit)
+        )
     kind: lookup.NameKind = "filter" if of == "filters" else "channel"
     present = present_names(call, kind)
 
@@ -53,6 +64,17 @@ async def offer_names(call: Call, of: Literal["filters", "channels"], query: Nam
         return lookup.near_names(query.search, lookup.known_names(db, kind, present), query.limit)
 
     return NameList(names=await call.services.database.run(read))
+
+
+async def chosen_tags(call: Call, typed: Collection[str]) -> Tagged:
+    """With none typed, all of them."""
+    control = call.services.control
+    present = [status.config for status in control.filters().values()]
+    tagged = await asyncio.to_thread(tagged_filters, control.config.state_dir, present)
+    try:
+        return await asyncio.to_thread(lookup.with_tags, tagged, typed) if typed else tagged
+    except UsageError as error:
+        raise Refusal(422, str(error), field="tag") from None
 
 
 def present_names(call: Call, kind: lookup.NameKind) -> set[str]:

@@ -6,6 +6,7 @@ import { followExamples } from "./examples.js";
 import { sentence, time } from "./format.js";
 import { follow, listen, stopListening } from "./live.js";
 import { link, Page } from "./page.js";
+import bookings from "./pages/bookings.js";
 import channels from "./pages/channels.js";
 import events from "./pages/events.js";
 import filters from "./pages/filters.js";
@@ -15,7 +16,7 @@ import reports from "./pages/reports.js";
 import system from "./pages/system.js";
 import { button, notice } from "./widgets.js";
 
-const PAGES = { channels, filters, events, recordings, reports, system };
+const PAGES = { channels, filters, events, recordings, reports, bookings, system };
 const ALARMS_MS = 15000;
 
 const main = h("main", { tabIndex: -1 });

@@ -50,6 +50,8 @@ const ICONS = {
   events: "M13 3 5 14h6l-1 7 8-11h-6z",
   recordings: "M3 7h12v10H3zM15 11l6-3v8l-6-3",
   reports: "M5 20v-8M12 20V4M19 20V9",
+  bookings: "M5 3h14v18H5zM8 12l3 3 5-6",
+  link: "M10 7H8a5 5 0 0 0 0 10h2M14 7h2a5 5 0 0 1 0 10h-2M8 12h8",
   system: "M7 7h10v10H7zM10 3v4M14 3v4M10 17v4M14 17v4M3 10h4M3 14h4M17 10h4M17 14h4",
   add: "M12 5v14M5 12h14",
   close: "M6 6l12 12M18 6 6 18",

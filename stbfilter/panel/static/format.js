@@ -49,11 +49,11 @@ export function isoDate(daysAgo = 0) {
 }
 
 /** The instants that bound two date fields' local days, both included. Either may be empty. */
-export function period(from, to) {
-  const midnight = (date, daysLater) => {
-    const day = new Date(`${date}T00:00`);
+export function period(from, to, dayStart = "00:00") {
+  const edge = (date, daysLater) => {
+    const day = new Date(`${date}T${dayStart}`);
     day.setDate(day.getDate() + daysLater);
     return day.toJSON();
   };
-  return { since: midnight(from, 0), until: midnight(to, 1) };
+  return { since: edge(from, 0), until: edge(to, 1) };
 }

@@ -4,6 +4,7 @@ import { fill, h, icon, showList, showOne } from "../dom.js";
 import { filterPicture } from "../examples.js";
 import * as format from "../format.js";
 import { link } from "../page.js";
+import { proofButton } from "../proof.js";
 import { lacksLanes, SLICES, timeline } from "../timeline.js";
 import { watch } from "../viewer.js";
 import {
@@ -38,6 +39,7 @@ export default function events(page) {
     [
       field("Filter", nameField("filters", { name: "filter", placeholder: "All" })),
       field("Channel", nameField("channels", { name: "channel", placeholder: "All" })),
+      field("Tag", nameField("tags", { name: "tag", placeholder: "All" })),
       field("From", h("input", { type: "date", name: "from" })),
       field("To", h("input", { type: "date", name: "to" })),
     ],
@@ -61,9 +63,11 @@ export default function events(page) {
   const zoomed = h("div");
 
   async function load(signal) {
-    const { filter, channel, before, from, to, since, until } = page.query;
-    const dates = format.period(from, to);
-    const chosen = { filter, channel, since: since || dates.since, until: until || dates.until };
+    const { filter, channel, tag, before, from, to, since, until } = page.query;
+    const day = from || to ? await get("api/day", {}, signal) : {};
+    const dates = format.period(from, to, day.day_start);
+    const names = { filter, channel, tag };
+    const chosen = { ...names, since: since || dates.since, until: until || dates.until };
     const query = { ...chosen, before, limit: PAGE_SIZE };
     const { items, next } = await getPage(page, "api/events", query, signal);
     span.value = page.query.span ?? spanThatHolds(items);
@@ -71,7 +75,7 @@ export default function events(page) {
     const sliceMs = (span.value * 60e3) / SLICES;
     const end = dates.until ?? new Date(Math.ceil(Date.now() / sliceMs) * sliceMs).toJSON();
     const start = dates.since ?? new Date(new Date(end) - span.value * 60e3).toJSON();
-    const period = { filter, channel, since: start, until: end, slices: SLICES };
+    const period = { ...names, since: start, until: end, slices: SLICES };
     const most = page.query.lanes ?? FIRST_LANES;
     const counts = await get("api/timeline", { ...period, lanes: most }, signal);
     const narrowed = Object.values(chosen).some(Boolean);
@@ -170,6 +174,7 @@ function describe(event) {
         button(`Differs in ${event.differs.join(" and ")}`, () => compare(event), {
           kind: "differs",
         }),
+      Boolean(event.recording_id) && !event.open && proofButton(event.id),
     ),
     event.resembles.length > 0 && h("p.muted", null, `Resembles ${event.resembles.join(", ")}`),
   ];

@@ -2,7 +2,7 @@ import { address, get } from "../api.js";
 import { h, icon, showList } from "../dom.js";
 import { count, dayName, duration, isoDate, number, percent, ZONE } from "../format.js";
 import { link } from "../page.js";
-import { badge, button, empty, field, heading, nameField, table, tile } from "../widgets.js";
+import { badge, button, empty, field, heading, nameField, select, table, tile } from "../widgets.js";
 
 const FIRST_ROWS = 100;
 const MOST_ROWS = 1000;
@@ -16,8 +16,10 @@ export default function reports(page) {
   const toolbar = page.toolbar([
     field("Filter", nameField("filters", { name: "filter", placeholder: "All" })),
     field("Channel", nameField("channels", { name: "channel", placeholder: "All" })),
+    field("Tag", nameField("tags", { name: "tag", placeholder: "All" })),
     field("From", h("input", { type: "date", name: "first_day" })),
     field("To", h("input", { type: "date", name: "last_day" })),
+    field("Count by", select({ "": "Filter", tag: "Tag" }, { name: "by" })),
   ]);
   const downloads = ["csv", "json"].map((format) =>
     h(
@@ -44,7 +46,7 @@ export default function reports(page) {
     const advice = "The receiver had no channels on these days. Add one, or choose other dates.";
     const more = () =>
       limit < MOST_ROWS ? button("Show more", showMore) : "The export has the rest.";
-    const note = `Days begin at midnight in ${ZONE}. Nothing is counted while a channel is not watched.`;
+    const note = `Days begin at ${report.day_start} in ${ZONE}. Nothing is counted while a channel is not watched.`;
     const parts = report.rows.length && [
       [[report.days, report.not_watched], () => h("div.grid.small", null, totals(report))],
       report.days.length > 1 && [[report.days, query], () => chart(report.days, page.query)],
@@ -128,12 +130,13 @@ function rows(report) {
     );
     return [badge(duration(seconds), "warn"), " ", h("small", null, causesText.join(", "))];
   };
+  const counted = report[0].tag ? "Tag" : "Filter";
   return table(
-    ["Day", "Channel", "Filter", "Whole", "Partial", "Differ", "Time on air", "Not watched"],
+    ["Day", "Channel", counted, "Whole", "Partial", "Differ", "Time on air", "Not watched"],
     report.map((row) => [
       dayLabel(row.day),
       row.channel ?? h("small", null, "On no channel"),
-      row.filter ?? h("small", null, "No airing seen"),
+      row.tag ?? row.filter ?? h("small", null, "No airing seen"),
       number(row.whole),
       number(row.partial),
       number(row.differs),
