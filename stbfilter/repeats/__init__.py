@@ -1,0 +1,1 @@
+"""What aired more than once, found with no example: the alignment of many sequences."""

@@ -1,0 +1,137 @@
+"""The motifs that are being followed, within a bound, and the news of them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from stbfilter.repeats.motifs import HABIT, Motif, Schedule, Verdict
+from stbfilter.repeats.reel import Span, ticks
+from stbfilter.repeats.templates import Templates
+
+MAX_TICKS = ticks(30 * 3600)
+"""Of all templates together: 5,000 adverts, in 80 MB."""
+_KEPT_SHARE = 0.95  # of that, after making room
+
+
+class KnownMotif(NamedTuple):
+    """What must be stored of a motif for a later catalogue to go on with it."""
+
+    number: int
+    template: np.ndarray
+    airings: list[Span]
+    """The latest, oldest first."""
+    is_kept: bool = False
+    is_compound: bool = False
+
+
+@dataclass
+class MotifNews:
+    """What has changed since the news was last taken."""
+
+    templates: dict[int, np.ndarray] = field(default_factory=dict)
+    """Of the new motifs."""
+    compounds: dict[int, bool] = field(default_factory=dict)
+    """Whether each motif that was judged is one. No airing of a compound is listed."""
+    airings: dict[tuple[int, Span], bool] = field(default_factory=dict)
+    """Whether each is its motif's own, and not a part of a longer repeat's."""
+    spent: set[int] = field(default_factory=set)
+    """Motifs that proved to be no repeats."""
+    forgotten: set[int] = field(default_factory=set)
+    """Those that made room for others."""
+
+
+class MotifCatalogue:
+    """Numbers are never used twice."""
+
+    def __init__(self, known: Iterable[KnownMotif] = (), last_number: int = 0) -> None:
+        self.schedule, self.templates = Schedule(), Templates()
+        self.motifs: dict[int, Motif] = {}
+        self._last_number, self._ticks = last_number, 0
+        self._news = MotifNews()
+        self._doubted: dict[Motif, None] = {}
+        for each in known:
+            motif = self._enter(each.number, each.template)
+            motif.is_kept, motif.is_compound = each.is_kept, each.is_compound
+            for span in each.airings:
+                self.schedule.add(motif, span)
+
+    def create(self, template: np.ndarray) -> Motif:
+        self._last_number += 1
+        self._news.templates[self._last_number] = template = template.copy()
+        return self._enter(self._last_number, template)
+
+    def add(self, motif: Motif, span: Span) -> None:
+        if self.schedule.add(motif, span):
+            self._news.airings[motif.number, span] = self.schedule.is_own(motif, span)
+            self._doubt([span])
+
+    def is_habitual(self, motif: Motif) -> bool:
+        """Whether it is so well known that its airings have nothing more to teach."""
+        return not motif.is_compound and self.schedule.times_alone(motif) >= HABIT
+
+    def review(self) -> Iterator[tuple[Motif, Verdict]]:
+        """Judge the motifs that new airings bear on. The caller may add more meanwhile."""
+        judged: dict[Motif, None] = {}
+        while self._doubted:
+            doubted, self._doubted = self._doubted, {}
+            # A part's airing tells on all that hold it, wherever those aired.
+            doubted |= dict.fromkeys([h for each in doubted for h in self._holders(each)])
+            for motif in sorted(doubted, key=lambda each: -each.length):
+                if motif.number in self.motifs:
+                    verdict = self.schedule.judge(motif)
+                    if verdict.is_compound != motif.is_compound:
+                        judged |= self._neighbours(motif.airings)
+                    motif.is_compound, judged[motif] = verdict.is_compound, None
+                    yield motif, verdict
+                    if verdict.is_spent:
+                        self._drop(motif, self._news.spent)
+                        self._doubt(motif.airings)
+        for motif in judged:
+            self._tell(motif)
+        self._make_room()
+
+    def take_news(self) -> MotifNews:
+        news, self._news = self._news, MotifNews()
+        return news
+
+    def _enter(self, number: int, template: np.ndarray) -> Motif:
+        motif = self.motifs[number] = Motif(number, len(template))
+        self.templates.add(number, template)
+        self._ticks += motif.length
+        return motif
+
+    def _holders(self, motif: Motif) -> list[Motif]:
+        return [holder for span in motif.airings for holder in self.schedule.holders(motif, span)]
+
+    def _neighbours(self, spans: Iterable[Span]) -> dict[Motif, None]:
+        return dict.fromkeys(motif for span in spans for motif, _ in self.schedule.around(span))
+
+    def _doubt(self, spans: Iterable[Span]) -> None:
+        self._doubted |= self._neighbours(spans)
+
+    def _tell(self, motif: Motif) -> None:
+        if motif.number in self.motifs:
+            self._news.compounds[motif.number] = motif.is_compound
+            for span in motif.airings:
+                self._news.airings[motif.number, span] = self.schedule.is_own(motif, span)
+
+    def _drop(self, motif: Motif, among: set[int]) -> None:
+        among.add(motif.number)
+        self.schedule.remove(motif)
+        self.templates.remove(motif.number)
+        self._ticks -= self.motifs.pop(motif.number).length
+
+    def _make_room(self) -> None:
+        """A motif is worth a day's wait for each airing that it has had."""
+        if self._ticks <= MAX_TICKS:
+            return
+
+        def worth(motif: Motif) -> tuple[bool, int]:
+            latest = max((span.first for span in motif.airings), default=0)
+            return motif.is_kept, latest + len(motif.airings) * ticks(24 * 3600)
+
+        for motif in sorted(self.motifs.values(), key=worth):
+            if self._ticks > _KEPT_SHARE * MAX_TICKS:
+                self._drop(motif, self._news.forgotten)
