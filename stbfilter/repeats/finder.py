@@ -28,6 +28,11 @@ SAME_MOMENT = ticks(10)  # on two channels, whose delays differ
 _LOOK_BACK = LONGEST + 3 * PAUSE
 
 
+def steps(span: Span) -> Iterator[Span]:
+    for first in range(span.first, span.end, STEP):
+        yield Span(span.channel, first, min(first + STEP, span.end))
+
+
 class RepeatFinder:
     """`shares_clock` says that a tick is the same moment on every channel, as it is not in files."""
 

@@ -11,7 +11,7 @@ from stbfilter.descriptors.catalog import (
     WORDS_PER_S,
     WORDS_PER_S_FRAME,
 )
-from stbfilter.metadata.sframe import PRESENT, lacks_evidence
+from stbfilter.metadata.sframe import PRESENT, SFRAME, lacks_evidence
 
 MOMENT = np.dtype(
     [
@@ -25,6 +25,7 @@ MOMENT = np.dtype(
 """What is kept of an S-frame. Where none came, it is all zeros."""
 
 _REACH = 0.75  # of a period: how far an S-frame or a word may lie from the tick that takes it
+_WOUND_BATCHES = 100
 _PHASE_S = 0.0031  # keeps the grid from falling midway between the frames of common rates
 
 
@@ -96,3 +97,28 @@ def _nearest(times_s: np.ndarray, grid_s: np.ndarray, rate_hz: int) -> tuple[np.
     """For each time of the grid, the nearest of `times_s`, and whether that is near enough."""
     rows = np.searchsorted((times_s[1:] + times_s[:-1]) / 2, grid_s)
     return rows, np.abs(times_s[rows] - grid_s) * rate_hz <= _REACH
+
+
+class ReelWinder:
+    """Makes one reel of S-frames that come in batches, without keeping them all."""
+
+    def __init__(self) -> None:
+        self._wound = [np.zeros(0, MOMENT)]
+        self._waiting = [np.zeros(0, SFRAME)]
+        self._end = 0
+
+    def feed(self, frames: np.ndarray) -> None:
+        self._waiting.append(frames)
+        if len(self._waiting) > _WOUND_BATCHES:
+            self._wind()
+
+    def reel(self) -> Reel:
+        """From time 0."""
+        self._wind()
+        return Reel(0, np.concatenate(self._wound, dtype=MOMENT))
+
+    def _wind(self) -> None:
+        frames = np.concatenate(self._waiting, dtype=SFRAME)
+        end = max(ticks(frames["time_s"].max(initial=0)) + 1, self._end)
+        self._wound.append(reel_of(frames, self._end, end).moments)
+        self._waiting, self._end = [frames[-1:].copy()], end

@@ -1,10 +1,10 @@
 """The repeats of air that is all at hand, such as that of some files."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from stbfilter.repeats.catalogue import MotifCatalogue, MotifNews
-from stbfilter.repeats.finder import PAUSE, STEP, RepeatFinder
+from stbfilter.repeats.finder import PAUSE, RepeatFinder, steps
 from stbfilter.repeats.reel import Reel, Span
 
 
@@ -22,19 +22,15 @@ class RepeatTally:
         for number in news.spent:
             self._airings.pop(number, None)
 
-    def repeats(self) -> list[list[Span]]:
-        """The airings of each, in order; the repeat with the most first."""
-        own = (
-            sorted(span for span, is_own in airings.items() if is_own)
+    def repeats(self) -> dict[int, list[Span]]:
+        """The airings of each, by its number; the repeat with the most comes first."""
+        own = {
+            number: sorted(span for span, is_own in airings.items() if is_own)
             for number, airings in self._airings.items()
             if not self._compounds.get(number)
-        )
-        return sorted((spans for spans in own if len(spans) > 1), key=lambda s: (-len(s), s))
-
-
-def steps(span: Span) -> Iterable[Span]:
-    for first in range(span.first, span.end, STEP):
-        yield Span(span.channel, first, min(first + STEP, span.end))
+        }
+        ranked = sorted(own, key=lambda number: (-len(own[number]), number))
+        return {number: own[number] for number in ranked if len(own[number]) > 1}
 
 
 def repeats_in(reels: Mapping[str, Reel]) -> list[list[Span]]:
@@ -47,4 +43,4 @@ def repeats_in(reels: Mapping[str, Reel]) -> list[list[Span]]:
         for span in steps(Span(channel, reel.first, reel.end + PAUSE + 1)):
             finder.study(span)
             tally.take(catalogue.take_news())
-    return tally.repeats()
+    return list(tally.repeats().values())

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stbfilter.repeats.index import PlaceIndex
+from stbfilter.repeats.index import Lead, PlaceIndex
 from stbfilter.repeats.reel import Reel
 from stbfilter.repeats.senses import HEARING, SIGHT, sense_for
-from stbfilter.repeats.twins import whole_copies
+from stbfilter.repeats.twins import align, whole_copies
 
 BITS = 18
 MAX_LEADS = 400  # followed in one reel
@@ -35,11 +35,23 @@ class Templates:
     def airings(self, reel: Reel) -> Iterator[tuple[int, int, int]]:
         """The number, first tick and end of each whole airing. One may be given twice."""
         sense = sense_for(reel.moments)
-        leads = self._indexes[sense].leads(reel.first, sense.probes(reel.moments))
-        for lead in [each for each in leads if each.owner in self.moments][:MAX_LEADS]:
+        for lead in self._leads(reel):
             template = self.moments[lead.owner]
             for first in whole_copies(sense, reel, template, lead):
                 yield lead.owner, first, first + len(template)
+
+    def beginnings(self, reel: Reel) -> Iterator[tuple[int, int]]:
+        """The number and first tick of each airing that has begun in a reel, or seems to have."""
+        sense = sense_for(reel.moments)
+        for lead in self._leads(reel):
+            for twins in align(sense, reel, Reel(0, self.moments[lead.owner]), lead):
+                if (first := twins.ours.first - twins.theirs.first) >= reel.first:
+                    yield lead.owner, first
+
+    def _leads(self, reel: Reel) -> list[Lead]:
+        sense = sense_for(reel.moments)
+        leads = self._indexes[sense].leads(reel.first, sense.probes(reel.moments))
+        return [each for each in leads if each.owner in self.moments][:MAX_LEADS]
 
     def _index_afresh(self) -> None:
         self._indexes = {sense: PlaceIndex(BITS, sense.tolerance) for sense in (SIGHT, HEARING)}

@@ -3,8 +3,10 @@
 import json
 import sqlite3
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
+PREVIEWS = "previews"
 LONGEST_S = 160
 """No airing is longer, so a search by time need look no further back."""
 _SLACK_S = 2  # by which an event's edges may lie inside the airing that it explains
@@ -36,7 +38,11 @@ class Repeat(NamedTuple):
     last: float
     """The starts of its first and last airings."""
     preview: str
-    """The name of its preview's file, once that has been caught."""
+    """A file's name, which is never used again, even by another database."""
+
+    def preview_in(self, cache_dir: Path) -> Path:
+        """The file is there once an airing has been caught."""
+        return cache_dir / PREVIEWS / self.preview
 
 
 class RepeatAiring(NamedTuple):
