@@ -33,7 +33,7 @@ class RepeatedAiring:
     channel: str | None = None
 
 
-def repeats(
+def find_repeats(
     sources: Paths = (),
     *,
     config: str | PathLike[str] | None = None,

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import click
 from stbfilter import api
 from stbfilter.cli.console import printable
 from stbfilter.cli.feedback import ConsoleFeedback
+from stbfilter.storage.export import iso_time
 
 
 @click.command("repeats")
@@ -28,7 +29,7 @@ def command(sources: tuple[Path, ...], config: Path | None, as_json: bool) -> No
     Each SOURCE is a video, a recording of radio, or a folder of them.
     """
     feedback = ConsoleFeedback()
-    airings = api.repeats(sources, config=config, feedback=feedback)
+    airings = api.find_repeats(sources, config=config, feedback=feedback)
     for number, group in groupby(airings, lambda airing: airing.repeat):
         its = list(group)
         if not as_json:
@@ -44,10 +45,7 @@ def _record(airing: api.RepeatedAiring) -> dict[str, object]:
     if airing.source:
         place = {"source": str(airing.source), "program": airing.program}
         return {"repeat": airing.repeat, **place, "start": airing.start, "end": airing.end}
-    start, end = (
-        datetime.fromtimestamp(each, UTC).isoformat(timespec="milliseconds")
-        for each in (airing.start, airing.end)
-    )
+    start, end = map(iso_time, (airing.start, airing.end))
     return {"repeat": airing.repeat, "channel": airing.channel, "start": start, "end": end}
 
 

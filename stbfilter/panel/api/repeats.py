@@ -112,7 +112,7 @@ async def get_repeat_picture(call: Call, id: RowId) -> web.Response:
     """Get a picture from a repeat's preview."""
     path, at_s = await _preview(call, id), (await _find(call, id)).length_s - _PICTURE_BEFORE_END_S
     pictures = call.services.pictures
-    return jpeg(call, await pictures.cached(path.name, video.example_thumbnail, path, at_s))
+    return jpeg(call, await pictures.cached(path.name, video.thumbnail, path, at_s))
 
 
 @routes.add("GET", "/api/repeats/{id}/playback")
