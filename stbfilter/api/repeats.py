@@ -67,7 +67,7 @@ def _in_files(sources: Paths, feedback: Feedback) -> list[RepeatedAiring]:
 
     paths = source_files(sources, feedback)
     origins: dict[str, tuple[Path, int | None]] = {}
-    reels = {}
+    reels: dict[str, Reel] = {}
     with feedback.progress("Describing", len(paths)) as advance:
         outcomes = attempts(lambda path: _reels_of(path, advance), paths)
         for path, outcome in zip(paths, outcomes, strict=True):

@@ -47,7 +47,6 @@ def scan(
     """
     if cluster and jobs > 1:
         raise UsageError("jobs and cluster both spread the work; give one of them")
-    from stbfilter.config.folders import MAX_SOURCES
     from stbfilter.engine.cuts import Padding
     from stbfilter.scan.jobs import ScanJob, run_here, run_on_cluster, run_on_cores
     from stbfilter.scan.recordings import publish, staging_in
@@ -60,8 +59,7 @@ def scan(
         "sound": shared | {"independent": independent},
     }
     filters = example_filters({"image": images, "clip": clips, "sound": sounds}, settings, feedback)
-    listings = {path: _listed(path, "source", MAX_SOURCES, feedback) for path in _paths(sources)}
-    paths = list(dict.fromkeys(top / file for top, one in listings.items() for file in one.files))
+    paths = source_files(sources, feedback)
     if not (filters and paths):
         return []
     found = []
@@ -94,6 +92,14 @@ def example_filters(
     if not (named := {path for paths in given.values() for path in paths}):
         raise UsageError("there is nothing to look for; give a clip, an image or a sound")
     return list(_filters(_configs(given, settings, feedback), named, feedback))
+
+
+def source_files(sources: Paths, feedback: Feedback) -> list[Path]:
+    """Those that are named, and those in the folders that are, each once."""
+    from stbfilter.config.folders import MAX_SOURCES
+
+    listings = {path: _listed(path, "source", MAX_SOURCES, feedback) for path in _paths(sources)}
+    return list(dict.fromkeys(top / file for top, one in listings.items() for file in one.files))
 
 
 def _paths(given: Paths) -> list[Path]:

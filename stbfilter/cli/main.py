@@ -20,6 +20,7 @@ COMMANDS = (
     "token",
     "scan",
     "search",
+    "repeats",
     "inspect",
 )
 

@@ -16,6 +16,7 @@ from stbfilter.config.receiver import Config
 from stbfilter.config.tags import remember_tags
 from stbfilter.daemon.backfill import Backfill
 from stbfilter.daemon.budget import Budget
+from stbfilter.daemon.discover import Discoverer
 from stbfilter.daemon.finisher import Finisher
 from stbfilter.daemon.health import lost_channels_alarm
 from stbfilter.daemon.history import Keeper
@@ -175,6 +176,7 @@ class Daemon:
             stack.push_async_callback(self._lineup.close)
             stack.push_async_callback(self._stop_tasks)
             await self._start()
+            self._run(Discoverer(lambda: self.config, services, self._lineup).serve())
             self.panel = await stack.enter_async_context(serve_panel(self))
             yield
 

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stbfilter.descriptors.catalog import S_FRAMES_PER_S
 from stbfilter.atomic import whole_file
+from stbfilter.descriptors.catalog import S_FRAMES_PER_S
 from stbfilter.errors import StbfilterError
 from stbfilter.history.folder import History
 from stbfilter.media.playback import cut_clip

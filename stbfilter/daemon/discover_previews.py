@@ -117,7 +117,9 @@ class PreviewCatcher:
             busy = [*self._writing, *(catch.repeat.id for catch in catches)]
             if number in self._wanted and number not in busy and len(busy) < MAX_CATCHES:
                 repeat = self._wanted[number]
-                catches.append(_Catch(channel, repeat, start_s, now_s + repeat.length_s + PATIENCE_S))
+                catches.append(
+                    _Catch(channel, repeat, start_s, now_s + repeat.length_s + PATIENCE_S)
+                )
         self._hold(catches)
 
     def _take_frames(self) -> dict[Channel, np.ndarray]:
@@ -140,7 +142,9 @@ class PreviewCatcher:
         begun, whole = [], {}
         for channel, each in frames.items():
             latest_s = each["time_s"].item(-1)
-            for number, first in templates.beginnings(_reel(each, latest_s - LOOK_BACK_S, latest_s)):
+            for number, first in templates.beginnings(
+                _reel(each, latest_s - LOOK_BACK_S, latest_s)
+            ):
                 begun.append((channel, number, first / S_FRAMES_PER_S))
             for catch in self._catches:
                 end_s = catch.start_s + catch.repeat.length_s + _AFTER_S
@@ -165,7 +169,12 @@ class PreviewCatcher:
             self._writing[repeat.id] = asyncio.create_task(job)
 
     async def _convert(self, repeat: Repeat, stream: bytes, start_s: float) -> None:
-        order = stream, start_s, repeat.length_s - _LAST_S, repeat.preview_in(self._config().cache_dir)
+        order = (
+            stream,
+            start_s,
+            repeat.length_s - _LAST_S,
+            repeat.preview_in(self._config().cache_dir),
+        )
         try:
             await self._services.workers.run(WRITE_LIMIT_S, write_preview, *order)
             self._wanted.pop(repeat.id, None)

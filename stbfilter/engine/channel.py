@@ -69,6 +69,8 @@ class Channel:
         self._owed: tuple[str, float] | None = None
         self._progress_s = -inf  # by the clock, when matching last moved on
         self._is_drained = False
+        self.held_from_s = inf
+        """The ring keeps what aired from then on, unless memory runs short."""
 
     @property
     def state(self) -> State:
@@ -240,6 +242,7 @@ class Channel:
     def _forget(self) -> None:
         programme, supply, before_s = self.programme, self._supply, self._policy.longest_before_s
         held_s = self._matching.held_from_s - max(before_s or 0.0, _LOOK_MARGIN_S)
+        held_s = min(held_s, self.held_from_s)
         keep_from_s = min(self._rounds_s[-1] - LOOK_BACK_S, self._cutter.written_s - 1, held_s)
         if supply.is_allowed or not supply.is_plain:
             reached_s = max(self._matching.matched_s, self._rounds_s[0] - _MAX_LAG_S)

@@ -34,7 +34,7 @@ def steps(span: Span) -> Iterator[Span]:
 
 
 class RepeatFinder:
-    """`shares_clock` says that a tick is the same moment on every channel, as it is not in files."""
+    """With `shares_clock`, a tick is the same moment on every channel, as it is not in files."""
 
     def __init__(self, aired: Aired, catalogue: MotifCatalogue, shares_clock: bool) -> None:
         self.catalogue = catalogue

@@ -12,7 +12,7 @@ import numpy as np
 from stbfilter.descriptors.simd import count_bits
 from stbfilter.jit import as_int, kernel
 from stbfilter.repeats.reel import ticks
-from stbfilter.repeats.senses import Codes
+from stbfilter.repeats.senses import MomentKeys
 
 WAYS = 4  # slots in a bucket, which is then one line of the processor's cache
 LEAST_ANCHORS = 2  # on one diagonal
@@ -43,10 +43,10 @@ class PlaceIndex:
         self._slots = np.zeros((1 << bits, WAYS), _SLOT)
         self._bits, self._tolerance = bits, tolerance
 
-    def add(self, owner: int, first: int, anchors: Codes) -> None:
+    def add(self, owner: int, first: int, anchors: MomentKeys) -> None:
         _add(self._slots, owner, first + anchors.rows, anchors.keys, anchors.checks)
 
-    def leads(self, first: int, probes: Codes) -> list[Lead]:
+    def leads(self, first: int, probes: MomentKeys) -> list[Lead]:
         """The diagonals of a reel that starts at tick `first`, the best supported first."""
         dots = _dots(self._slots, self._bits, self._tolerance, probes.keys, probes.checks)
         ours = first + probes.rows[dots[:, 0]]

@@ -30,7 +30,7 @@ LEAST_HEARD_WORDS = 2 * WORDS_PER_S
 _CELLS = np.arange(64) * 37 % 128
 
 
-class Codes(NamedTuple):
+class MomentKeys(NamedTuple):
     """What the index knows moments by."""
 
     rows: np.ndarray
@@ -38,9 +38,9 @@ class Codes(NamedTuple):
     checks: np.ndarray
     """uint32, like the keys. Of a copy, few of their bits differ."""
 
-    def where(self, wanted: np.ndarray) -> "Codes":
+    def where(self, wanted: np.ndarray) -> "MomentKeys":
         """Those of the rows that a mask picks."""
-        return Codes(*(each[wanted[self.rows]] for each in self))
+        return MomentKeys(*(each[wanted[self.rows]] for each in self))
 
 
 class Sense(Protocol):
@@ -60,10 +60,10 @@ class Sense(Protocol):
     def trust(self, vectors: np.ndarray) -> np.ndarray:
         """How much it means if each of those rows does not match, up to 1."""
 
-    def anchors(self, moments: np.ndarray) -> Codes:
+    def anchors(self, moments: np.ndarray) -> MomentKeys:
         """The few codes that are indexed."""
 
-    def probes(self, moments: np.ndarray) -> Codes:
+    def probes(self, moments: np.ndarray) -> MomentKeys:
         """All the codes that are looked up."""
 
     def is_telling(self, moments: np.ndarray) -> bool:
@@ -87,13 +87,13 @@ class Sight:
         jolts = np.abs(np.diff(vectors.astype(np.int16), axis=0)).sum(1) > self.scoring.limit
         return np.where(np.append(jolts, False) | np.append(False, jolts), FLEETING_TRUST, 1.0)
 
-    def anchors(self, moments: np.ndarray) -> Codes:
+    def anchors(self, moments: np.ndarray) -> MomentKeys:
         return self.probes(moments).where(_changes(*self.vectors(moments)))
 
-    def probes(self, moments: np.ndarray) -> Codes:
+    def probes(self, moments: np.ndarray) -> MomentKeys:
         rows = np.flatnonzero(moments["has_detail"])
         signs = np.packbits(moments["layout"].take(_CELLS, 1)[rows] > NEUTRAL, axis=1)
-        return Codes(rows, *signs.view(np.uint32).T.copy())
+        return MomentKeys(rows, *signs.view(np.uint32).T.copy())
 
     def is_telling(self, moments: np.ndarray) -> bool:
         return _count_pictures(*self.vectors(moments)) > 1
@@ -122,10 +122,10 @@ class Hearing:
     def trust(self, vectors: np.ndarray) -> np.ndarray:
         return np.ones(len(vectors))
 
-    def anchors(self, moments: np.ndarray) -> Codes:
+    def anchors(self, moments: np.ndarray) -> MomentKeys:
         return self._codes(moments, 2 * self.phases)
 
-    def probes(self, moments: np.ndarray) -> Codes:
+    def probes(self, moments: np.ndarray) -> MomentKeys:
         return self._codes(moments, 1)
 
     def is_telling(self, moments: np.ndarray) -> bool:
@@ -135,11 +135,11 @@ class Hearing:
         error = _sound_error(ours, theirs)
         return distance * SOUND_LIMIT <= CLOSE_SOUND and error is not None and error <= SOUND_LIMIT
 
-    def _codes(self, moments: np.ndarray, step: int) -> Codes:
+    def _codes(self, moments: np.ndarray, step: int) -> MomentKeys:
         words, later = moments["sound"].ravel(), self.phases // 2
         at = np.arange(0, len(words) - later, step)
         at = at[(words[at] != NO_SOUND) & (words[at + later] != NO_SOUND)]
-        return Codes(at // self.phases, words[at], words[at + later])
+        return MomentKeys(at // self.phases, words[at], words[at + later])
 
 
 SIGHT: Sense = Sight()
@@ -168,7 +168,9 @@ def _changes(layouts: np.ndarray, has_detail: np.ndarray) -> np.ndarray:
     """Which of (n, 128) layouts are anchors: those that have moved on from the anchor before."""
     is_anchor, last = np.zeros(len(layouts), np.bool_), -1
     for row in range(len(layouts)):
-        is_due = last < 0 or (row - last >= ANCHOR_TICKS and sad(layouts[row], layouts[last]) > MOVED)
+        is_due = last < 0 or (
+            row - last >= ANCHOR_TICKS and sad(layouts[row], layouts[last]) > MOVED
+        )
         if has_detail[row] and is_due:
             is_anchor[row], last = True, row
     return is_anchor

@@ -5,7 +5,7 @@ from math import inf
 
 from stbfilter.descriptors.catalog import S_FRAMES_PER_S
 from stbfilter.history.folder import History
-from stbfilter.history.segment import Segment
+from stbfilter.history.segment import HistorySegment
 from stbfilter.history.spans import held
 from stbfilter.repeats.catalogue import MotifCatalogue
 from stbfilter.repeats.finder import PAUSE, STEP, RepeatFinder, steps
@@ -72,6 +72,6 @@ class HistorySurvey:
         return reel_of(frames, span.first, span.end)
 
 
-def _extent(segment: Segment) -> Span | None:
+def _extent(segment: HistorySegment) -> Span | None:
     starts, ends = segment.spans(segment.records())
     return Span(segment.channel, ticks(starts[0]), ticks(ends[-1]) + 1) if len(ends) else None

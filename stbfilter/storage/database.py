@@ -112,6 +112,19 @@ MIGRATIONS = [
         UNIQUE (destination, notice_id)
     );
     CREATE TABLE tellings (event_id INTEGER PRIMARY KEY, filter TEXT);
+
+    CREATE TABLE repeats (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, length_s REAL NOT NULL,
+        is_compound INTEGER NOT NULL DEFAULT 0, hidden INTEGER NOT NULL DEFAULT 0, filter TEXT,
+        airings INTEGER NOT NULL DEFAULT 0, first REAL, last REAL,
+        preview TEXT NOT NULL, template BLOB NOT NULL
+    );
+    CREATE TABLE repeat_airings (
+        repeat INTEGER NOT NULL, channel TEXT NOT NULL, start REAL NOT NULL, end REAL NOT NULL,
+        own INTEGER NOT NULL, PRIMARY KEY (repeat, start, channel)
+    ) WITHOUT ROWID;
+    CREATE INDEX repeat_airings_by_channel ON repeat_airings (channel, start, end, own);
+    CREATE TABLE repeat_progress (channel TEXT PRIMARY KEY, until REAL NOT NULL);
     """,
 ]
 """Step n takes the schema from version n to n + 1. Add steps; never change a released one."""

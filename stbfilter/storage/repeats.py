@@ -89,7 +89,9 @@ class Findings(NamedTuple):
             # An airing far ahead was dated by a clock that has since been put right.
             for beyond, limit in (("<", until - self.max_age_s), (">", until + _FUTURE_S)):
                 gone = f"DELETE FROM repeat_airings WHERE channel = ? AND start {beyond} ?"
-                changed.update(n for (n,) in db.execute(f"{gone} RETURNING repeat", (channel, limit)))
+                changed.update(
+                    n for (n,) in db.execute(f"{gone} RETURNING repeat", (channel, limit))
+                )
         dropped = [(number,) for number in self.dropped]
         db.executemany("DELETE FROM repeats WHERE id = ?", dropped)
         db.executemany("DELETE FROM repeat_airings WHERE repeat = ?", dropped)
@@ -100,7 +102,9 @@ class Findings(NamedTuple):
         )
 
 
-def unexplained(db: sqlite3.Connection, filters: Collection[str], channel: str = "") -> list[Repeat]:
+def unexplained(
+    db: sqlite3.Connection, filters: Collection[str], channel: str = ""
+) -> list[Repeat]:
     """The repeats that none of these filters explains, the most often aired first."""
     query = f"""
         SELECT {_COLUMNS} FROM repeats WHERE {_IS_LISTED} AND (:channel = '' OR id IN (
@@ -170,9 +174,16 @@ def followed(
     Those are the `latest` so many (all, if -1), oldest first, as `Findings` has them.
     """
     query = "SELECT * FROM repeat_airings WHERE repeat = ? ORDER BY start DESC LIMIT ?"
-    for repeat, template, is_compound in db.execute("SELECT id, template, is_compound FROM repeats"):
+    for repeat, template, is_compound in db.execute(
+        "SELECT id, template, is_compound FROM repeats"
+    ):
         rows = db.execute(query, (repeat, latest)).fetchall()[::-1]
-        yield repeat, template, bool(is_compound), [(RepeatAiring(*r[:4]), bool(r[4])) for r in rows]
+        yield (
+            repeat,
+            template,
+            bool(is_compound),
+            [(RepeatAiring(*r[:4]), bool(r[4])) for r in rows],
+        )
 
 
 def last_id(db: sqlite3.Connection) -> int:

@@ -26,6 +26,7 @@ from stbfilter.storage import definitions
 from stbfilter.storage.database import connect, transaction
 from stbfilter.storage.events import Event
 from stbfilter.storage.recordings import Recording
+from stbfilter.storage.repeats import Findings, RepeatAiring, get_repeat
 from tests.support import footage
 from tests.support.browser import BROWSERS, DESKTOP, PHONE, Proxy, launch
 from tests.support.panel import ADVERT, OTHER, broadcasting, free_address, receiving
@@ -612,3 +613,37 @@ def test_a_new_password_lifts_a_lock_out(tab, receiver):
     tab.type("Password", "a new password", Keys.ENTER)
     tab.expect(".connection", "Live")
     assert [cookie["path"] for cookie in tab.driver.get_cookies()] == ["/tv"]
+
+
+def add_repeat(receiver, channels, preview=None):
+    """It airs once an hour, on each of the channels in turn."""
+    key = next(_ids)
+    airings = [
+        (RepeatAiring(key, channel, PAST + 3600 * hour, PAST + 3600 * hour + 4), True)
+        for hour, channel in enumerate(channels)
+    ]
+    store(receiver, Findings("", [(key, 4.0, b"")], {}, airings, [], {}, 1e9))
+    if preview:
+        with closing(connect(receiver.state_dir)) as db:
+            target = get_repeat(db, key).preview_in(receiver.state_dir / "cache")
+        target.parent.mkdir(exist_ok=True)
+        shutil.copy(preview, target)
+
+
+def test_a_repeat_is_played_and_named_and_another_hidden(tab, receiver, files):
+    add_repeat(receiver, [LIVE, LIVE])
+    add_repeat(receiver, [*LANES[:5], LANES[1]], files["spot"])
+    tab.go("discover")
+    tab.expect("main", rf"6 airings\s+{LANES[1]} \(2\).*and 2 more.*2 airings\s+{LIVE} \(2\)")
+    assert shows(tab.wait(lambda: pictures(tab, ".card img"))[0], ADVERT, 2.8)
+
+    tab.click("Name it")
+    tab.wait(f"{VIDEO}.currentTime > 0")
+    tab.type("Name", "Acme", Keys.ENTER)
+    tab.count(".card", 1)
+    assert receiver.read("api/filters/Acme")["kind"] == "clip"
+
+    tab.expect(".card", "No preview until it airs again")
+    tab.click("Hide")
+    tab.click("Hide", "dialog button")
+    tab.expect("main", "No repeats yet")

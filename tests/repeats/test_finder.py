@@ -66,7 +66,11 @@ def test_siblings_keep_the_end_card_that_they_share():
 def test_an_end_card_does_not_stick_to_what_follows_it_twice():
     card = still(3)
     one, other = join(A, card), join(B, card)
-    assert found((20, one, C, 20, other, C, 20), (20, one, 20, other)) == [(13, 2), (23, 2), (30, 2)]
+    assert found((20, one, C, 20, other, C, 20), (20, one, 20, other)) == [
+        (13, 2),
+        (23, 2),
+        (30, 2),
+    ]
 
 
 def test_one_clipped_airing_does_not_shorten_a_repeat():

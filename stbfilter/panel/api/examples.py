@@ -78,9 +78,9 @@ class ExampleView(Schema):
 async def upload_example(call: Call) -> ShownExample:
     """Upload a picture, a clip or a sound, as the whole body."""
     _check_size(call.request.content_length or 0)
-    async with call.services.uploading, _draft(call) as draft:
+    async with call.services.uploading, new_draft(call) as draft:
         await _receive(call, draft)
-        return await _admit(call, draft)
+        return await admit(call, draft)
 
 
 @routes.add("POST", "/api/examples/from-channel", status=201)
@@ -91,11 +91,11 @@ async def take_from_channel(call: Call, body: FromChannel) -> ShownExample:
     """
     name, *_ = await resolve(call, "channel", [body.channel])
     languages = find_channel(call, name).config.languages
-    async with call.services.uploading, _draft(call) as draft:
+    async with call.services.uploading, new_draft(call) as draft:
         stream = call.services.pictures.stream(name, (body.length_s or 0) + 0.5)
         lane = call.services.lanes.examples
         taken_s = await lane.run(jobs.take_from_stream, stream, languages, body.length_s, draft)
-        return await _admit(call, draft, taken_s)
+        return await admit(call, draft, taken_s)
 
 
 @routes.add("POST", "/api/examples/from-recording", status=201)
@@ -104,10 +104,10 @@ async def take_from_recording(call: Call, body: FromRecording) -> ShownExample:
     recording = await find_recording(call, body.recording)
     channels = {status.config.name: status.config for status in call.services.control.channels()}
     languages = channels[recording.channel].languages if recording.channel in channels else ()
-    async with _draft(call) as draft:
+    async with new_draft(call) as draft:
         order = (Path(recording.path), languages, body.start_s, body.length_s, draft)
         taken_s = await call.services.lanes.examples.run(jobs.take_from_recording, *order)
-        return await _admit(call, draft, taken_s)
+        return await admit(call, draft, taken_s)
 
 
 @routes.add("GET", "/api/examples/{id}/picture", produces=JPEG)
@@ -127,7 +127,7 @@ def kind_of(example_id: str) -> Kind:
 
 
 @asynccontextmanager
-async def _draft(call: Call) -> AsyncIterator[Path]:
+async def new_draft(call: Call) -> AsyncIterator[Path]:
     draft = await asyncio.to_thread(call.services.examples.waiting.draft)
     try:
         yield draft
@@ -164,7 +164,7 @@ def _check_size(size_bytes: int) -> None:
         )
 
 
-async def _admit(call: Call, draft: Path, taken_s: float | None = None) -> ShownExample:
+async def admit(call: Call, draft: Path, taken_s: float | None = None) -> ShownExample:
     services = call.services
     cache_dir = services.control.config.cache_dir
     example = await services.lanes.examples.run(jobs.admit_example, draft, cache_dir)

@@ -14,7 +14,7 @@ from stbfilter.panel.api.examples import admit, new_draft
 from stbfilter.panel.api.filters import NewFilter, ShownFilter, add_filter
 from stbfilter.panel.api.names import resolve
 from stbfilter.panel.api.playback import MP4, Playback, plan_of, segment_of
-from stbfilter.panel.jobs import video
+from stbfilter.panel.jobs.repeats import preview_picture
 from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.routing import Call, Endpoints, RowId, Schema
 from stbfilter.storage import repeats
@@ -111,8 +111,8 @@ async def hide_repeat(call: Call, id: RowId) -> None:
 async def get_repeat_picture(call: Call, id: RowId) -> web.Response:
     """Get a picture from a repeat's preview."""
     path, at_s = await _preview(call, id), (await _find(call, id)).length_s - _PICTURE_BEFORE_END_S
-    pictures = call.services.pictures
-    return jpeg(call, await pictures.cached(path.name, video.thumbnail, path, at_s))
+    pictures, cache_dir = call.services.pictures, call.services.control.config.cache_dir
+    return jpeg(call, await pictures.cached(path.name, preview_picture, path, cache_dir, at_s))
 
 
 @routes.add("GET", "/api/repeats/{id}/playback")

@@ -8,6 +8,7 @@ import { follow, listen, stopListening } from "./live.js";
 import { link, Page } from "./page.js";
 import bookings from "./pages/bookings.js";
 import channels from "./pages/channels.js";
+import discover from "./pages/discover.js";
 import events from "./pages/events.js";
 import filters from "./pages/filters.js";
 import login from "./pages/login.js";
@@ -16,7 +17,7 @@ import reports from "./pages/reports.js";
 import system from "./pages/system.js";
 import { button, notice } from "./widgets.js";
 
-const PAGES = { channels, filters, events, recordings, reports, bookings, system };
+const PAGES = { channels, filters, discover, events, recordings, reports, bookings, system };
 const ALARMS_MS = 15000;
 
 const main = h("main", { tabIndex: -1 });

@@ -47,6 +47,7 @@ export function showOne(container, state, build) {
 const ICONS = {
   channels: "M4 6h16v12H4zM9 21h6M9 2l3 4 3-4",
   filters: "M4 5h16l-6 8v7l-4-2v-5z",
+  discover: "M17 10a7 7 0 1 1-14 0 7 7 0 0 1 14 0M15 15l6 6",
   events: "M13 3 5 14h6l-1 7 8-11h-6z",
   recordings: "M3 7h12v10H3zM15 11l6-3v8l-6-3",
   reports: "M5 20v-8M12 20V4M19 20V9",
