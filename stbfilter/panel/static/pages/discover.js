@@ -76,13 +76,12 @@ function card(repeat, reload) {
       h("p", { title: channelsOf(repeat) }, channelsOf(repeat, NAMED_CHANNELS)),
       h("p.muted", null, `First ${dateTime(repeat.first)}`),
       h("p.muted", null, `Last ${dateTime(repeat.last)}`),
+      !repeat.has_preview && h("p.muted", null, "No preview until it airs again."),
       h(
-        "div.foot",
+        "div.foot.row",
         null,
-        repeat.has_preview
-          ? button("Name it", open, { symbol: "add" })
-          : h("small", null, "No preview until it airs again."),
-        button("Hide", () => hide(repeat, reload), { symbol: "close", bare: true }),
+        repeat.has_preview && button("Name it", open),
+        button("Hide", () => hide(repeat, reload)),
       ),
     ),
   );
