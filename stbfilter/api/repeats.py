@@ -55,9 +55,9 @@ def _in_history(path: Path) -> list[RepeatedAiring]:
 
     config = load(path, Config)
     return [
-        RepeatedAiring(number, *span.seconds, channel=span.channel)
-        for number, spans in all_repeats(config.state_dir, config.history_dir).items()
-        for span in sorted(spans, key=lambda span: span.first)
+        RepeatedAiring(number, *spell.seconds, channel=spell.channel)
+        for number, spells in all_repeats(config.state_dir, config.history_dir).items()
+        for spell in sorted(spells, key=lambda spell: spell.first)
     ]
 
 
@@ -78,9 +78,11 @@ def _in_files(sources: Paths, feedback: Feedback) -> list[RepeatedAiring]:
                 key = f"{len(reels):09}"  # sorts as the sources do
                 origins[key], reels[key] = (path, program), reel
     return [
-        RepeatedAiring(number, max(span.seconds[0], 0.0), span.seconds[1], *origins[span.channel])
-        for number, spans in enumerate(repeats_in(reels), 1)
-        for span in spans
+        RepeatedAiring(
+            number, max(spell.seconds[0], 0.0), spell.seconds[1], *origins[spell.channel]
+        )
+        for number, spells in enumerate(repeats_in(reels), 1)
+        for spell in spells
     ]
 
 

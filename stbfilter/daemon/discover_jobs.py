@@ -23,7 +23,7 @@ from stbfilter.media.playback import cut_clip
 from stbfilter.panel.jobs.video import as_recording
 from stbfilter.repeats.catalogue import KnownMotif, MotifCatalogue, MotifNews
 from stbfilter.repeats.motifs import REMEMBERED
-from stbfilter.repeats.reel import MOMENT, Span, ticks
+from stbfilter.repeats.reel import MOMENT, Spell, ticks
 from stbfilter.repeats.reels import RepeatTally
 from stbfilter.repeats.survey import HistorySurvey
 from stbfilter.storage import repeats
@@ -70,24 +70,24 @@ def _endless_work(
     def work() -> Iterator[dict[str, float] | None]:
         yield from ({} for _ in survey.recall(RECALL_S))
         while True:
-            yield from ({span.channel: span.seconds[1]} for span in survey.study(time.time()))
+            yield from ({spell.channel: spell.seconds[1]} for spell in survey.study(time.time()))
             yield None
 
     return catalogue, work()
 
 
-def all_repeats(state_dir: Path, history_dir: Path) -> dict[int, list[Span]]:
+def all_repeats(state_dir: Path, history_dir: Path) -> dict[int, list[Spell]]:
     """What the receiver has found, and what it would find in the rest of its history."""
     tally = RepeatTally()
     with _snapshot(state_dir) as db:
         catalogue, survey = _resumed(db, history_dir)
         hidden = repeats.decided(db) if db else {}
         for number, _, is_compound, airings in repeats.followed(db, -1) if db else ():
-            own = {(number, _span(airing)): is_own for airing, is_own in airings}
+            own = {(number, _spell(airing)): is_own for airing, is_own in airings}
             tally.take(MotifNews(compounds={number: is_compound}, airings=own))
     for _ in chain(survey.recall(QUICK_RECALL_S), survey.study()):
         tally.take(catalogue.take_news())
-    return {number: spans for number, spans in tally.repeats().items() if not hidden.get(number)}
+    return {number: spells for number, spells in tally.repeats().items() if not hidden.get(number)}
 
 
 def write_preview(stream: bytes, start_s: float, length_s: float, target: Path) -> None:
@@ -120,15 +120,17 @@ def _resumed(
     if db:
         decided, studied = repeats.decided(db), repeats.progress(db)
         known = (
-            KnownMotif(n, moments_of(template), [_span(a) for a, _ in rows], n in decided, compound)
+            KnownMotif(
+                n, moments_of(template), [_spell(a) for a, _ in rows], n in decided, compound
+            )
             for n, template, compound, rows in repeats.followed(db, REMEMBERED)
         )
         catalogue = MotifCatalogue(known, repeats.last_id(db))
     return catalogue, HistorySurvey(History(history_dir), catalogue, studied)
 
 
-def _span(airing: RepeatAiring) -> Span:
-    return Span(airing.channel, ticks(airing.start), ticks(airing.end))
+def _spell(airing: RepeatAiring) -> Spell:
+    return Spell(airing.channel, ticks(airing.start), ticks(airing.end))
 
 
 def _findings(news: MotifNews, studied: dict[str, float], max_age_s: float) -> Findings:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stbfilter.repeats.motifs import HABIT, Motif, Schedule, Verdict
-from stbfilter.repeats.reel import Span, ticks
+from stbfilter.repeats.motifs import HABIT, Motif, Ruling, Timetable
+from stbfilter.repeats.reel import Spell, ticks
 from stbfilter.repeats.templates import Templates
 
 MAX_TICKS = ticks(30 * 3600)
@@ -20,7 +20,7 @@ class KnownMotif(NamedTuple):
 
     number: int
     template: np.ndarray
-    airings: list[Span]
+    airings: list[Spell]
     """The latest, oldest first."""
     is_kept: bool = False
     is_compound: bool = False
@@ -34,7 +34,7 @@ class MotifNews:
     """Of the new motifs."""
     compounds: dict[int, bool] = field(default_factory=dict)
     """Whether each motif that was judged is one. No airing of a compound is listed."""
-    airings: dict[tuple[int, Span], bool] = field(default_factory=dict)
+    airings: dict[tuple[int, Spell], bool] = field(default_factory=dict)
     """Whether each is its motif's own, and not a part of a longer repeat's."""
     spent: set[int] = field(default_factory=set)
     """Motifs that proved to be no repeats."""
@@ -46,7 +46,7 @@ class MotifCatalogue:
     """Numbers are never used twice."""
 
     def __init__(self, known: Iterable[KnownMotif] = (), last_number: int = 0) -> None:
-        self.schedule, self.templates = Schedule(), Templates()
+        self.timetable, self.templates = Timetable(), Templates()
         self.motifs: dict[int, Motif] = {}
         self._last_number, self._ticks = last_number, 0
         self._news = MotifNews()
@@ -54,24 +54,24 @@ class MotifCatalogue:
         for each in known:
             motif = self._enter(each.number, each.template)
             motif.is_kept, motif.is_compound = each.is_kept, each.is_compound
-            for span in each.airings:
-                self.schedule.add(motif, span)
+            for spell in each.airings:
+                self.timetable.add(motif, spell)
 
     def create(self, template: np.ndarray) -> Motif:
         self._last_number += 1
         self._news.templates[self._last_number] = template = template.copy()
         return self._enter(self._last_number, template)
 
-    def add(self, motif: Motif, span: Span) -> None:
-        if self.schedule.add(motif, span):
-            self._news.airings[motif.number, span] = self.schedule.is_own(motif, span)
-            self._doubt([span])
+    def add(self, motif: Motif, spell: Spell) -> None:
+        if self.timetable.add(motif, spell):
+            self._news.airings[motif.number, spell] = self.timetable.is_own(motif, spell)
+            self._doubt([spell])
 
     def is_habitual(self, motif: Motif) -> bool:
         """Whether it is so well known that its airings have nothing more to teach."""
-        return not motif.is_compound and self.schedule.times_alone(motif) >= HABIT
+        return not motif.is_compound and self.timetable.times_alone(motif) >= HABIT
 
-    def review(self) -> Iterator[tuple[Motif, Verdict]]:
+    def review(self) -> Iterator[tuple[Motif, Ruling]]:
         """Judge the motifs that new airings bear on. The caller may add more meanwhile."""
         judged: dict[Motif, None] = {}
         while self._doubted:
@@ -80,12 +80,12 @@ class MotifCatalogue:
             doubted |= dict.fromkeys([h for each in doubted for h in self._holders(each)])
             for motif in sorted(doubted, key=lambda each: -each.length):
                 if motif.number in self.motifs:
-                    verdict = self.schedule.judge(motif)
-                    if verdict.is_compound != motif.is_compound:
+                    ruling = self.timetable.judge(motif)
+                    if ruling.is_compound != motif.is_compound:
                         judged |= self._neighbours(motif.airings)
-                    motif.is_compound, judged[motif] = verdict.is_compound, None
-                    yield motif, verdict
-                    if verdict.is_spent:
+                    motif.is_compound, judged[motif] = ruling.is_compound, None
+                    yield motif, ruling
+                    if ruling.is_spent:
                         self._drop(motif, self._news.spent)
                         self._doubt(motif.airings)
         for motif in judged:
@@ -103,23 +103,25 @@ class MotifCatalogue:
         return motif
 
     def _holders(self, motif: Motif) -> list[Motif]:
-        return [holder for span in motif.airings for holder in self.schedule.holders(motif, span)]
+        return [
+            holder for spell in motif.airings for holder in self.timetable.holders(motif, spell)
+        ]
 
-    def _neighbours(self, spans: Iterable[Span]) -> dict[Motif, None]:
-        return dict.fromkeys(motif for span in spans for motif, _ in self.schedule.around(span))
+    def _neighbours(self, spells: Iterable[Spell]) -> dict[Motif, None]:
+        return dict.fromkeys(motif for spell in spells for motif, _ in self.timetable.around(spell))
 
-    def _doubt(self, spans: Iterable[Span]) -> None:
-        self._doubted |= self._neighbours(spans)
+    def _doubt(self, spells: Iterable[Spell]) -> None:
+        self._doubted |= self._neighbours(spells)
 
     def _tell(self, motif: Motif) -> None:
         if motif.number in self.motifs:
             self._news.compounds[motif.number] = motif.is_compound
-            for span in motif.airings:
-                self._news.airings[motif.number, span] = self.schedule.is_own(motif, span)
+            for spell in motif.airings:
+                self._news.airings[motif.number, spell] = self.timetable.is_own(motif, spell)
 
     def _drop(self, motif: Motif, among: set[int]) -> None:
         among.add(motif.number)
-        self.schedule.remove(motif)
+        self.timetable.remove(motif)
         self.templates.remove(motif.number)
         self._ticks -= self.motifs.pop(motif.number).length
 
@@ -129,7 +131,7 @@ class MotifCatalogue:
             return
 
         def worth(motif: Motif) -> tuple[bool, int]:
-            latest = max((span.first for span in motif.airings), default=0)
+            latest = max((spell.first for spell in motif.airings), default=0)
             return motif.is_kept, latest + len(motif.airings) * ticks(24 * 3600)
 
         for motif in sorted(self.motifs.values(), key=worth):

@@ -12,7 +12,7 @@ import numpy as np
 from stbfilter.repeats.catalogue import MotifCatalogue
 from stbfilter.repeats.index import Lead, PlaceIndex
 from stbfilter.repeats.motifs import REMEMBERED, SHORTEST, Motif
-from stbfilter.repeats.reel import Aired, Reel, Span, ticks
+from stbfilter.repeats.reel import Aired, Reel, Spell, ticks
 from stbfilter.repeats.senses import HEARING, SIGHT, Sense, sense_for
 from stbfilter.repeats.twins import EDGE, Twins, align, whole_copies
 
@@ -28,9 +28,9 @@ SAME_MOMENT = ticks(10)  # on two channels, whose delays differ
 _LOOK_BACK = LONGEST + 3 * PAUSE
 
 
-def steps(span: Span) -> Iterator[Span]:
-    for first in range(span.first, span.end, STEP):
-        yield Span(span.channel, first, min(first + STEP, span.end))
+def steps(spell: Spell) -> Iterator[Spell]:
+    for first in range(spell.first, spell.end, STEP):
+        yield Spell(spell.channel, first, min(first + STEP, spell.end))
 
 
 class RepeatFinder:
@@ -43,41 +43,41 @@ class RepeatFinder:
         self._owners: dict[str, int] = {}
         self._channels = [""]
 
-    def study(self, span: Span) -> None:
-        """Take a channel's next span. What ends in its last PAUSE is left for the one after."""
-        reel = self._aired(Span(span.channel, span.first - _LOOK_BACK, span.end))
+    def study(self, spell: Spell) -> None:
+        """Take a channel's next spell. What ends in its last PAUSE is left for the one after."""
+        reel = self._aired(Spell(spell.channel, spell.first - _LOOK_BACK, spell.end))
         catalogue = self.catalogue
-        due = range(span.first - PAUSE, span.end - PAUSE)
+        due = range(spell.first - PAUSE, spell.end - PAUSE)
         is_new = np.ones(len(reel.moments), bool)
         for number, first, end in list(catalogue.templates.airings(reel)):
             motif = catalogue.motifs[number]
             if end in due:
-                catalogue.add(motif, Span(span.channel, first, end))
+                catalogue.add(motif, Spell(spell.channel, first, end))
             if catalogue.is_habitual(motif):
                 is_new[max(first - reel.first, 0) : end - reel.first] = False
-        self._index(span, reel, is_new)
-        shared = self._shared(span.channel, reel, is_new, due)
+        self._index(spell, reel, is_new)
+        shared = self._shared(spell.channel, reel, is_new, due)
         for channel, twins in sorted(shared, key=lambda each: -len(each[1].ours.moments)):
-            ours = Span(span.channel, twins.ours.first, twins.ours.end)
-            theirs = Span(channel, twins.theirs.first, twins.theirs.end)
+            ours = Spell(spell.channel, twins.ours.first, twins.ours.end)
+            theirs = Spell(channel, twins.theirs.first, twins.theirs.end)
             self._note(twins.ours.moments, [theirs, ours])
-        for motif, verdict in catalogue.review():
-            for first, end in verdict.rests:
+        for motif, ruling in catalogue.review():
+            for first, end in ruling.rests:
                 self._split_off(motif, first, end)
 
-    def recall(self, span: Span) -> None:
-        """Index a span that an earlier finder studied."""
-        reel = self._aired(span)
-        self._index(span, reel, np.ones(len(reel.moments), bool))
+    def recall(self, spell: Spell) -> None:
+        """Index a spell that an earlier finder studied."""
+        reel = self._aired(spell)
+        self._index(spell, reel, np.ones(len(reel.moments), bool))
 
-    def _index(self, span: Span, reel: Reel, is_new: np.ndarray) -> None:
-        if span.channel not in self._owners:
-            self._owners[span.channel] = len(self._channels)
-            self._channels.append(span.channel)
+    def _index(self, spell: Spell, reel: Reel, is_new: np.ndarray) -> None:
+        if spell.channel not in self._owners:
+            self._owners[spell.channel] = len(self._channels)
+            self._channels.append(spell.channel)
         sense = sense_for(reel.moments)
-        is_wanted = is_new & (np.arange(reel.first, reel.end) >= span.first)
+        is_wanted = is_new & (np.arange(reel.first, reel.end) >= spell.first)
         anchors = sense.anchors(reel.moments).where(is_wanted)
-        self._past[sense].add(self._owners[span.channel], reel.first, anchors)
+        self._past[sense].add(self._owners[spell.channel], reel.first, anchors)
 
     def _shared(
         self, channel: str, reel: Reel, is_new: np.ndarray, due: range
@@ -104,7 +104,7 @@ class RepeatFinder:
         """The alignments along a lead, grouped where they follow each other closely."""
         for reach in (2 * PAUSE, _LOOK_BACK):
             ours = reel.part(lead.first - reach, lead.end + reach)
-            there = Span(self._channels[lead.owner], ours.first + lead.low, ours.end + lead.high)
+            there = Spell(self._channels[lead.owner], ours.first + lead.low, ours.end + lead.high)
             chains: list[list[Twins]] = []
             for twins in align(sense, ours, self._aired(there), lead):
                 if not chains or twins.ours.first - chains[-1][-1].ours.end >= PAUSE:
@@ -117,30 +117,30 @@ class RepeatFinder:
                 break
         return chains
 
-    def _note(self, template: np.ndarray, airings: list[Span]) -> None:
+    def _note(self, template: np.ndarray, airings: list[Spell]) -> None:
         """Add these to the motif that has one of them, or else to a new one."""
         catalogue = self.catalogue
-        known = next(filter(None, map(catalogue.schedule.motif_at, airings)), None)
+        known = next(filter(None, map(catalogue.timetable.motif_at, airings)), None)
         motif = known or catalogue.create(template)
         if len(motif.airings) < REMEMBERED:  # or these may be airings that it no longer remembers
-            for span in airings:
-                catalogue.add(motif, span)
+            for spell in airings:
+                catalogue.add(motif, spell)
         if not known:
             self._search_past(motif, template)
 
     def _search_past(self, motif: Motif, template: np.ndarray) -> None:
         sense, catalogue = sense_for(template), self.catalogue
         for lead in self._past[sense].leads(0, sense.probes(template))[: 2 * REMEMBERED]:
-            there = Span(self._channels[lead.owner], lead.low, lead.high + len(template))
-            if all(2 * there.overlap(span) < len(template) for span in motif.airings):
+            there = Spell(self._channels[lead.owner], lead.low, lead.high + len(template))
+            if all(2 * there.overlap(spell) < len(template) for spell in motif.airings):
                 back = lead._replace(low=-lead.high, high=-lead.low)
                 reel = self._aired(there.widened(2 * EDGE))
                 for first in whole_copies(sense, reel, template, back):
-                    catalogue.add(motif, Span(there.channel, first, first + len(template)))
+                    catalogue.add(motif, Spell(there.channel, first, first + len(template)))
 
     def _split_off(self, compound: Motif, first: int, end: int) -> None:
         """Make a motif of what is left of a compound."""
-        spans = [Span(at.channel, at.first + first, at.first + end) for at in compound.airings]
+        spells = [Spell(at.channel, at.first + first, at.first + end) for at in compound.airings]
         template = self.catalogue.templates.moments[compound.number][first:end]
         if sense_for(template).is_telling(template):
-            self._note(template, spans)
+            self._note(template, spells)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from stbfilter.repeats.reel import Span, ticks
+from stbfilter.repeats.reel import Spell, ticks
 from stbfilter.repeats.twins import EDGE
 
 SHORTEST = ticks(4.4)  # a spot of 5 s, less its edges
@@ -29,10 +29,10 @@ class Motif:
     """A person has named or hidden it, so it stays as it is."""
     is_compound: bool = False
     """It is neighbours that happened to meet, so its parts are listed in its place."""
-    airings: deque[Span] = field(default_factory=deque)
+    airings: deque[Spell] = field(default_factory=deque)
 
 
-class Verdict(NamedTuple):
+class Ruling(NamedTuple):
     """What a motif's airings show it to be."""
 
     is_compound: bool = False
@@ -42,56 +42,58 @@ class Verdict(NamedTuple):
     """The ticks of a compound that none of its parts covers, where they could be a repeat."""
 
 
-class Schedule:
+class Timetable:
     """Where the motifs' latest airings lie."""
 
     def __init__(self) -> None:
-        self._pages: defaultdict[tuple[str, int], list[tuple[Motif, Span]]] = defaultdict(list)
+        self._pages: defaultdict[tuple[str, int], list[tuple[Motif, Spell]]] = defaultdict(list)
 
-    def add(self, motif: Motif, span: Span) -> bool:
+    def add(self, motif: Motif, spell: Spell) -> bool:
         """False if the motif has that airing already."""
-        if any(other is motif and at.overlap(span) > EDGE for other, at in self.around(span)):
+        if any(other is motif and at.overlap(spell) > EDGE for other, at in self.around(spell)):
             return False
         if len(motif.airings) == REMEMBERED:
             self._remove(motif, motif.airings.popleft())
-        motif.airings.append(span)
-        for page in _pages(span):
-            self._pages[page].append((motif, span))
+        motif.airings.append(spell)
+        for page in _pages(spell):
+            self._pages[page].append((motif, spell))
         return True
 
     def remove(self, motif: Motif) -> None:
-        for span in motif.airings:
-            self._remove(motif, span)
+        for spell in motif.airings:
+            self._remove(motif, spell)
 
-    def around(self, span: Span) -> list[tuple[Motif, Span]]:
-        """The airings that overlap a span."""
-        near = (each for page in _pages(span) for each in self._pages.get(page, ()))
-        return list(dict.fromkeys(each for each in near if each[1].overlap(span)))
+    def around(self, spell: Spell) -> list[tuple[Motif, Spell]]:
+        """The airings that overlap a spell."""
+        near = (each for page in _pages(spell) for each in self._pages.get(page, ()))
+        return list(dict.fromkeys(each for each in near if each[1].overlap(spell)))
 
-    def motif_at(self, span: Span) -> Motif | None:
+    def motif_at(self, spell: Spell) -> Motif | None:
         """The one that has an airing with these edges."""
-        fits = (m for m, at in self.around(span) if _is_within(at, span) and _is_within(span, at))
+        fits = (
+            m for m, at in self.around(spell) if _is_within(at, spell) and _is_within(spell, at)
+        )
         return next(fits, None)
 
-    def holders(self, motif: Motif, span: Span) -> list[Motif]:
+    def holders(self, motif: Motif, spell: Spell) -> list[Motif]:
         """The longer motifs that an airing is a part of."""
-        return [m for m, at in self.around(span) if _is_longer(m, motif) and _is_within(span, at)]
+        return [m for m, at in self.around(spell) if _is_longer(m, motif) and _is_within(spell, at)]
 
-    def is_own(self, motif: Motif, span: Span) -> bool:
+    def is_own(self, motif: Motif, spell: Spell) -> bool:
         """Whether an airing is no part of a longer repeat's."""
-        holders = self.holders(motif, span)
+        holders = self.holders(motif, spell)
         return all(holder.is_compound for holder in holders)
 
     def times_alone(self, motif: Motif) -> int:
-        return sum(not self.holders(motif, span) for span in motif.airings)
+        return sum(not self.holders(motif, spell) for spell in motif.airings)
 
-    def judge(self, motif: Motif) -> Verdict:
+    def judge(self, motif: Motif) -> Ruling:
         """A motif comes apart where a part of it also airs alone, and not just by a rare mishap."""
         together, places = len(motif.airings), {}
-        for span in motif.airings:
-            for part, at in self.around(span):
-                if _is_longer(motif, part) and _is_within(at, span):
-                    places[part, (at.first - span.first) // EDGE] = at.first - span.first
+        for spell in motif.airings:
+            for part, at in self.around(spell):
+                if _is_longer(motif, part) and _is_within(at, spell):
+                    places[part, (at.first - spell.first) // EDGE] = at.first - spell.first
         alone = {part: self.times_alone(part) for part, _ in places}
         parts = {
             (first, first + part.length): alone[part]
@@ -101,43 +103,43 @@ class Schedule:
         gaps = list(_gaps(sorted(parts), motif.length))
         is_certain = min(parts.values(), default=0) >= HABIT
         if motif.is_kept:
-            return Verdict()
+            return Ruling()
         if len(parts) > 1 and not gaps:
-            return Verdict(True, is_certain)
+            return Ruling(True, is_certain)
         if parts and (rests := _long(gaps)):
             # What has always followed the same part is the rest of a longer cut.
-            return Verdict(True, False, rests) if together <= HABIT else Verdict()
+            return Ruling(True, False, rests) if together <= HABIT else Ruling()
         # Its edge may be a scrap of its neighbours, such as an end card that two of them share.
-        scraps = [self._scraps(span) for span in motif.airings]
+        scraps = [self._scraps(spell) for spell in motif.airings]
         head, tail = map(min, zip(*scraps, strict=True))
         if head or tail:
-            return Verdict(True, False, _long([(head, motif.length - tail)]))
+            return Ruling(True, False, _long([(head, motif.length - tail)]))
         # A part that is only a little shorter was clipped, unless it is the more usual.
         is_padded = max(parts.values(), default=0) > together
-        return Verdict(is_padded, is_padded and is_certain)
+        return Ruling(is_padded, is_padded and is_certain)
 
-    def _scraps(self, span: Span) -> tuple[int, int]:
+    def _scraps(self, spell: Spell) -> tuple[int, int]:
         """How many ticks at the head and tail of an airing belong to airings that reach beyond."""
         head = tail = 0
-        for other, at in self.around(span):
-            is_across = not (_is_within(at, span) or _is_within(span, at) or other.is_compound)
-            if is_across and (shared := at.overlap(span)) > EDGE:
-                head = max(head, shared * (at.first < span.first))
-                tail = max(tail, shared * (at.end > span.end))
+        for other, at in self.around(spell):
+            is_across = not (_is_within(at, spell) or _is_within(spell, at) or other.is_compound)
+            if is_across and (shared := at.overlap(spell)) > EDGE:
+                head = max(head, shared * (at.first < spell.first))
+                tail = max(tail, shared * (at.end > spell.end))
         return head, tail
 
-    def _remove(self, motif: Motif, span: Span) -> None:
-        for page in _pages(span):
-            self._pages[page].remove((motif, span))
+    def _remove(self, motif: Motif, spell: Spell) -> None:
+        for page in _pages(spell):
+            self._pages[page].remove((motif, spell))
             if not self._pages[page]:
                 del self._pages[page]
 
 
-def _pages(span: Span) -> list[tuple[str, int]]:
-    return [(span.channel, page) for page in range(span.first // _PAGE, span.end // _PAGE + 1)]
+def _pages(spell: Spell) -> list[tuple[str, int]]:
+    return [(spell.channel, page) for page in range(spell.first // _PAGE, spell.end // _PAGE + 1)]
 
 
-def _is_within(inner: Span, outer: Span) -> bool:
+def _is_within(inner: Spell, outer: Spell) -> bool:
     return inner.first >= outer.first - EDGE and inner.end <= outer.end + EDGE
 
 

@@ -33,7 +33,7 @@ def ticks(seconds: float) -> int:
     return round(seconds * S_FRAMES_PER_S)
 
 
-class Span(NamedTuple):
+class Spell(NamedTuple):
     """The ticks of a channel from `first` up to, but not including, `end`."""
 
     channel: str
@@ -48,10 +48,10 @@ class Span(NamedTuple):
     def seconds(self) -> tuple[float, float]:
         return self.first / S_FRAMES_PER_S, self.end / S_FRAMES_PER_S
 
-    def widened(self, by: int) -> "Span":
-        return Span(self.channel, self.first - by, self.end + by)
+    def widened(self, by: int) -> "Spell":
+        return Spell(self.channel, self.first - by, self.end + by)
 
-    def overlap(self, other: "Span") -> int:
+    def overlap(self, other: "Spell") -> int:
         shared = min(self.end, other.end) - max(self.first, other.first)
         return max(shared, 0) if self.channel == other.channel else 0
 
@@ -72,8 +72,8 @@ class Reel(NamedTuple):
         return Reel(first, self.moments[first - self.first : max(end, first) - self.first])
 
 
-Aired = Callable[[Span], Reel]
-"""Gives what aired in a span, or in the part of it that is known."""
+Aired = Callable[[Spell], Reel]
+"""Gives what aired in a spell, or in the part of it that is known."""
 
 
 def reel_of(frames: np.ndarray, first: int, end: int) -> Reel:

@@ -9,7 +9,7 @@ from stbfilter.history.segment import HistorySegment
 from stbfilter.history.spans import held
 from stbfilter.repeats.catalogue import MotifCatalogue
 from stbfilter.repeats.finder import PAUSE, STEP, RepeatFinder, steps
-from stbfilter.repeats.reel import Reel, Span, reel_of, ticks
+from stbfilter.repeats.reel import Reel, Spell, reel_of, ticks
 
 UNWRITTEN_S = 180
 """The history of a channel that is still being watched is no further behind than this."""
@@ -30,12 +30,12 @@ class HistorySurvey:
         """Index about that much of what was last studied, yielding between steps."""
         for channel, end in self._studied.items():
             first = end - ticks(total_s / len(self._studied))
-            for start_s, end_s in held(self._history, channel, Span(channel, first, end).seconds):
-                for span in steps(Span(channel, ticks(start_s), ticks(end_s))):
-                    self._finder.recall(span)
+            for start_s, end_s in held(self._history, channel, Spell(channel, first, end).seconds):
+                for spell in steps(Spell(channel, ticks(start_s), ticks(end_s))):
+                    self._finder.recall(spell)
                     yield
 
-    def study(self, now: float = inf) -> Iterator[Span]:
+    def study(self, now: float = inf) -> Iterator[Spell]:
         """Study what is new, a step of each channel in turn, and yield each step.
 
         Without the time, no more history is expected, and nothing is left open for it.
@@ -43,15 +43,15 @@ class HistorySurvey:
         channels = self._history.channels()
         while channels:
             for channel in list(channels):
-                span = self._next(channel, now)
-                if span:
-                    self._finder.study(span)
-                    self._studied[channel] = span.end
-                    yield span
-                if not span or (span.length < STEP and span.seconds[1] > now - UNWRITTEN_S):
+                spell = self._next(channel, now)
+                if spell:
+                    self._finder.study(spell)
+                    self._studied[channel] = spell.end
+                    yield spell
+                if not spell or (spell.length < STEP and spell.seconds[1] > now - UNWRITTEN_S):
                     channels.remove(channel)
 
-    def _next(self, channel: str, now: float) -> Span | None:
+    def _next(self, channel: str, now: float) -> Spell | None:
         studied = self._studied.get(channel)
         since = -inf if studied is None else (studied - PAUSE) / S_FRAMES_PER_S
         for segment in self._history.segments(channel, since):
@@ -60,18 +60,18 @@ class HistorySurvey:
                 is_over = extent.seconds[1] < now - UNWRITTEN_S
                 end = min(first + STEP, extent.end + (PAUSE + 1) * is_over)
                 if first < end:
-                    return Span(channel, first, end)
+                    return Spell(channel, first, end)
         latest = next(filter(None, map(_extent, self._history.segments(channel)[::-1])), None)
         if latest and studied is not None and studied > latest.end + _CLOCK_ERROR:
             # The clock was ahead, and the history has since been dated again.
-            return Span(channel, latest.end - 1, latest.end)
+            return Spell(channel, latest.end - 1, latest.end)
         return None
 
-    def _aired(self, span: Span) -> Reel:
-        frames = self._history.frames(span.channel, *span.widened(1).seconds)
-        return reel_of(frames, span.first, span.end)
+    def _aired(self, spell: Spell) -> Reel:
+        frames = self._history.frames(spell.channel, *spell.widened(1).seconds)
+        return reel_of(frames, spell.first, spell.end)
 
 
-def _extent(segment: HistorySegment) -> Span | None:
+def _extent(segment: HistorySegment) -> Spell | None:
     starts, ends = segment.spans(segment.records())
-    return Span(segment.channel, ticks(starts[0]), ticks(ends[-1]) + 1) if len(ends) else None
+    return Spell(segment.channel, ticks(starts[0]), ticks(ends[-1]) + 1) if len(ends) else None

@@ -6,7 +6,7 @@ import pytest
 from stbfilter.repeats import catalogue
 from stbfilter.repeats.catalogue import MotifCatalogue
 from stbfilter.repeats.finder import PAUSE, RepeatFinder
-from stbfilter.repeats.reel import ReelWinder, Span, reel_of
+from stbfilter.repeats.reel import ReelWinder, Spell, reel_of
 from stbfilter.repeats.reels import RepeatTally, repeats_in
 from tests.repeats.air import aired, black, dubbed, join, radio, shots, still
 
@@ -19,7 +19,7 @@ def reel(frames):
 
 def outline(repeats):
     """Each repeat as its length in whole seconds, and how often it aired."""
-    return sorted((round(spans[0].length / 5), len(spans)) for spans in repeats)
+    return sorted((round(spells[0].length / 5), len(spells)) for spells in repeats)
 
 
 def found(*channels):
@@ -106,7 +106,7 @@ def study(reels, step, shares_clock):
     finder = RepeatFinder(lambda at: reels[at.channel].part(*at[1:]), motifs, shares_clock)
     for first in range(0, max(each.end for each in reels.values()) + PAUSE + 1, step):
         for channel in reels:
-            finder.study(Span(channel, first, first + step))
+            finder.study(Spell(channel, first, first + step))
             tally.take(motifs.take_news())
     return motifs, outline(tally.repeats().values())
 
