@@ -18,6 +18,7 @@ CLIP_WORDS_PER_S = 100
 @dataclass(frozen=True, eq=False)
 class PictureExample:
     """One picture."""
+
     views: np.ndarray
     """DESCRIPTION records: the picture itself, then the same with other layouts."""
     file: str | None = None
@@ -48,6 +49,7 @@ class ClipExample:
 
 class _OnChannels:
     """A filter that may be limited to some channels."""
+
     channels: frozenset[str] | None
 
     def watches(self, channel: str) -> bool:
@@ -57,6 +59,7 @@ class _OnChannels:
 @dataclass(frozen=True)
 class PictureFilter(_OnChannels):
     """Looks for a picture, frame by frame."""
+
     name: str
     example: PictureExample
     measure: Measure
@@ -66,6 +69,7 @@ class PictureFilter(_OnChannels):
 @dataclass(frozen=True)
 class ClipFilter(_OnChannels):
     """Looks for a clip or a sound, by alignment."""
+
     name: str
     example: ClipExample
     sensitivity: Sensitivity = "normal"

@@ -73,7 +73,8 @@ def airings() -> list[Airing]:
 
 def filters(pictures: int = 1000, clips: int = 100, record: bool = True) -> list[dict]:
     """The two that air, which `record` or only log, and the rest from other footage."""
-    chosen = [{airing.kind: str(airing.example), "record": record} for airing in airings()]
+    aired = [airing for airing in airings() if pictures or airing.kind == "clip"]
+    chosen = [{airing.kind: str(airing.example), "record": record} for airing in aired]
     chosen += [{"image": str(path)} for path in _spread(_pictures(), pictures - 1)]
     return chosen + [{"clip": str(path)} for path in _spread(_clips(), clips - 1)]
 

@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,10 +22,10 @@ _TOLERANCE_S = 1.5
 
 @contextlib.contextmanager
 def receiving(
-    channels: int, clips: int = 100, record: bool = True, **settings: object
+    channels: int, clips: int = 100, record: bool = True, pictures: int = 1000, **settings: object
 ) -> Iterator[Receiver]:
-    """A receiver of the sender's groups, with 1,000 picture filters and the clips in use."""
-    filters = material.filters(clips=clips, record=record)
+    """A receiver of the sender's groups, with so many picture filters and clips in use."""
+    filters = material.filters(pictures, clips, record)
     with tempfile.TemporaryDirectory(dir=material.FOLDER) as folder:
         receiver = Receiver(folder, channels=channel_configs(channels), filters=filters, **settings)
         receiver.environment["CACHE_DIRECTORY"] = str(material.FOLDER / "cache")
@@ -90,10 +90,10 @@ class Verdict:
         )
 
 
-def judge(receiver: Receiver, sender: Sender) -> Verdict:
+def judge(receiver: Receiver, sender: Sender, airings: Sequence[material.Airing] = ()) -> Verdict:
     """Compare the events of a stopped receiver with what the sender sent."""
     verdict, events = Verdict(), receiver.events()
-    for airing in material.airings():
+    for airing in airings or material.airings():
         own = [event for event in events if event.filter == airing.example.stem]
         right, stray = [], set(own)
         for channel, start, end, is_whole in _times(airing, sender):
