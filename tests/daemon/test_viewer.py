@@ -5,6 +5,7 @@ import signal
 import socket
 import time
 import urllib.error
+import urllib.request
 from pathlib import Path
 
 import av
@@ -82,6 +83,9 @@ def test_a_programme_is_recorded_once_from_its_titles_to_its_credits(tmp_path, r
             assert 19 <= container.duration / av.time_base - lead_in_s <= 26
         skipped = [float(word) for word in Path(end["edl"]).read_text().split()]
         assert skipped == pytest.approx([lead_in_s + 10, lead_in_s + 14, 3], abs=0.3)
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(start["picture"], timeout=60) as picture:
+            assert picture.read().startswith(b"\xff\xd8")
 
         receiver.stop()
         receiver.start()

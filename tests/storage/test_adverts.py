@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from stbfilter.storage.repeats import Findings, RepeatAiring
 
 from stbfilter.config.filters import FilterConfig
 from stbfilter.storage.adverts import breaks_in
@@ -49,6 +50,32 @@ def test_known_adverts_are_joined_and_never_reach_into_titles_or_credits(db):
         ("cars", 1789, 1820, {}),
     )
     assert breaks(db) == [(0, 3), (600, 650), (1790, 1820)]
+
+
+def test_a_discovered_repeat_counts_only_if_it_also_airs_outside_the_programme(db):
+    rerun_s = 20_000
+    log(
+        db,
+        ("quiz", 5, 35, {}),
+        ("quiz", rerun_s, rerun_s + 30, {"held": "cooldown"}),
+        ("credits", rerun_s + 1760, rerun_s + 1790, {}),
+        ("quiz", 49_990, 49_994, {"held": "coverage"}),
+    )
+    repeats = {
+        "advert": (30, 600, 50_000),
+        "advert after the rerun's credits": (20, 900, rerun_s + 1900),
+        "recap, also in the rerun": (40, 40, rerun_s + 35),
+        "sting, twice in the programme": (10, 300, 1200),
+        "scene in a trailer": (5, 1500, 60_000),
+    }
+    airings = [
+        (RepeatAiring(number, "One", DAY + start_s, DAY + start_s + length_s), True)
+        for number, (length_s, *starts_s) in enumerate(repeats.values())
+        for start_s in starts_s
+    ]
+    created = [(number, each[0], b"") for number, each in enumerate(repeats.values())]
+    Findings("", created, {}, airings, [], {}, DAY).save(db)
+    assert breaks(db) == [(600, 630), (900, 920)]
 
 
 def test_the_list_is_brought_up_to_date_and_goes_with_its_recording(db, tmp_path):
