@@ -4,7 +4,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from stbfilter.storage.repeats import Findings, RepeatAiring
 
 from stbfilter.config.filters import FilterConfig
 from stbfilter.storage.adverts import breaks_in
@@ -13,6 +12,7 @@ from stbfilter.storage.edl import put_edl
 from stbfilter.storage.endings import Ending, finished, untold
 from stbfilter.storage.events import Event
 from stbfilter.storage.recordings import Recording, delete_recording, get_recording
+from stbfilter.storage.repeats import Findings, RepeatAiring
 
 QUIZ = FilterConfig(name="quiz", clip=Path("titles.mp4"), until="credits", after="1h", edl=True)
 DAY = 86400
