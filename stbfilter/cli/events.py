@@ -126,6 +126,7 @@ def _remarks(event: "Event") -> str:
         "on air" if event.open else {True: "whole", False: "partial", None: ""}[event.whole],
         f"differs in {' and '.join(event.differs)}" if event.differs else "",
         "not checked" if event.checked is False else "",
+        f"held back by its {event.held}" if event.held else "",
         "found afterwards" if event.afterwards else "",
         "unsettled" if event.unsettled else "",
         f"resembles {' and '.join(event.resembles)}" if event.resembles else "",

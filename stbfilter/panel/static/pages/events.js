@@ -25,6 +25,7 @@ const PAGE_SIZE = 30;
 const [FIRST_LANES, ALL_LANES] = [12, 5000];
 /** What a click on the timeline adds to the query. */
 const ZOOM = ["since", "until"];
+const HELD = { coverage: "Too little aired to count", cooldown: "Within the cooldown" };
 /** By their length in minutes. */
 const SPANS = {
   5: "Last 5 minutes",
@@ -167,6 +168,7 @@ function describe(event) {
       partial && badge(`Partial, ${format.percent(event.coverage)}`, "warn"),
       badge(`Score ${format.percent(event.score)}`),
       !event.recording_id && !event.open && badge("No video"),
+      event.held && badge(HELD[event.held]),
       event.afterwards && badge("Found afterwards"),
       event.unsettled && badge("Version unsettled", "warn"),
       event.checked === false && !event.open && badge("Not checked"),
