@@ -11,7 +11,7 @@ import click
 
 from stbfilter.cli.console import printable
 
-WATCHED_S, UNWATCHED_S = 600, 30
+WATCHED_S, UNWATCHED_S = 600, 60
 
 
 @click.command("demo")

@@ -33,22 +33,23 @@ def first_channel(folder: Path) -> Showing:
     advert = write_video(folder / "advert.mp4", _advert(CLIP_S), FPS)
     card = Scene(4, SIZE, "Evening News").picture(0)
     Image.fromarray(card).save(folder / "title-card.png")
-    frames = chain(_scene(1, 2), _advert(CLIP_S), _scene(2, 4), repeat(card, 2 * FPS), _scene(3, 8))
+    known = chain(_scene(1, 2), _advert(CLIP_S), _scene(2, 4), repeat(card, 2 * FPS))
+    frames = chain(known, _scene(3, 2), _rival(), _scene(10, 2))
     return Showing(
         "Valley One",
         write_video(folder / "valley.ts", frames, FPS, sound=True),
-        "an advert, then a title card",
+        "an advert, a title card, and a rival's advert that has no filter",
         [{"clip": advert.name}, {"image": "title-card.png"}],
     )
 
 
 def second_channel(folder: Path) -> Showing:
     altered = (_fitted(rgb[:, ::-1] // 4 * 3, 2.2) for rgb in _advert(CLIP_S))
-    frames = chain(_scene(5, 7), altered, _scene(6, 5), _advert(3.5), _scene(9, 6))
+    frames = chain(_scene(5, 5), _rival(), altered, _scene(6, 3), _advert(3.5), _scene(9, 4))
     return Showing(
         "Harbour Two",
         write_video(folder / "harbour.ts", frames, FPS, sound=True),
-        "that advert mirrored, dimmed and letterboxed, then cut short",
+        "the rival; our advert mirrored, dimmed and letterboxed, then cut short",
         [],
     )
 
@@ -98,8 +99,16 @@ def _scene(seed: int, seconds: float, start_s: float = 0) -> Iterator[np.ndarray
 
 
 def _advert(seconds: float) -> Iterator[np.ndarray]:
-    shots = (Scene(seed, SIZE, "Balloon Tours").frames(CLIP_S / 3, FPS) for seed in (7, 8, 11))
-    return islice(chain.from_iterable(shots), round(seconds * FPS))
+    return islice(_shots("Balloon Tours", 7, 8, 11), round(seconds * FPS))
+
+
+def _rival() -> Iterator[np.ndarray]:
+    return _shots("Kite Trips", 12, 13, 14)
+
+
+def _shots(caption: str, *seeds: int) -> Iterator[np.ndarray]:
+    shots = (Scene(seed, SIZE, caption).frames(CLIP_S / len(seeds), FPS) for seed in seeds)
+    return chain.from_iterable(shots)
 
 
 def _steady(timed: Iterable[tuple[float, Picture]]) -> Iterator[Picture]:

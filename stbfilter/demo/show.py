@@ -18,6 +18,7 @@ from stbfilter.net.playlist import UniqueNames
 from stbfilter.storage import database
 from stbfilter.storage.credentials import Credentials
 from stbfilter.storage.events import Event, Selection, all_events
+from stbfilter.storage.repeats import unexplained
 
 MAX_VIDEOS = 8
 LATE_S = 20
@@ -44,6 +45,7 @@ class Demo:
         self._videos, self._say = videos, say
         self._began = time.time()
         self._name_width = 0
+        self._repeats: set[int] = set()
         self._later_settings: dict[str, Any] | None = None
 
     def run(self, seconds: float) -> None:
@@ -155,6 +157,13 @@ class Demo:
                     self._tell(event, "is on")
                 if not event.open and (before is None or before.open):
                     self._tell(event, _outcome(event))
+            for repeat in unexplained(db, {event.filter for event in self.events.values()}):
+                if repeat.id not in self._repeats:
+                    self._repeats.add(repeat.id)
+                    self._say(
+                        f"Discovered: {repeat.length_s:.0f} s that aired {repeat.airings} times, "
+                        "with no filter. Name it on the panel's Discover page."
+                    )
 
     def _tell(self, event: Event, news: str) -> None:
         channel = event.channel.ljust(self._name_width)

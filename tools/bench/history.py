@@ -164,7 +164,7 @@ def compare_sets(seed: int = 1) -> None:
 
 
 def _compared(channel: Path, filters: list[Filter]) -> tuple[int, int, int]:
-    kept = channel.with_suffix(f".{REVISION}.{SFRAME.itemsize}.history-frames")
+    kept = CACHE / f"{channel.parent.name}-{channel.stem}.{REVISION}.{SFRAME.itemsize}.s-frames"
     if not kept.exists():
         joined(list(described(channel, 0))).tofile(kept)
     frames, matching = np.fromfile(kept, SFRAME), Matching(Matcher(FilterSet(filters)))
