@@ -10,7 +10,7 @@ from stbfilter.engine.examples import CLIP_FRAMES_PER_S
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.shots import SHORTEST_S
 from stbfilter.filtering.stream import StreamFilter
-from stbfilter.metadata.sframe import PRESENT, lacks_evidence
+from stbfilter.metadata.sframe import lacks_evidence
 
 PICTURE_SHARE, SOUND_SHARE = 0.875, 0.7
 """Of a dot's radius, to start full analysis. 99% of an airing's pictures lie within that, and
@@ -42,16 +42,13 @@ class Scout:
         """For each SFRAME, the earliest start of an airing that it hints at; infinity if none."""
         times_s, found_s = frames["time_s"], np.full(len(frames), inf)
         share = 1 if is_generous or self._is_loose else PICTURE_SHARE
-        shown = np.flatnonzero(frames["present"] & PRESENT["layout"])
+        shown = np.flatnonzero(~lacks_evidence(frames, "layout"))
         for clips, wanted in self._clips:
             sense, library = clips.sense, clips.library
             if sense == "sound":
                 rows, radius = np.arange(len(frames)), SOUND_SHARE * library.radius
             elif len(shown):
                 rows, radius = shown, share * library.radius
-                # A flat picture could be part of any clip.
-                blank = shown[lacks_evidence(frames[shown], sense)]
-                found_s[blank] = np.minimum(found_s[blank], times_s[blank])
             else:
                 continue
             dots = library.dots(frames["description"][sense][rows].view(np.uint8))

@@ -40,7 +40,8 @@ class Skim:
         self._held: deque[tuple[float, np.ndarray]] = deque(maxlen=_MAX_HELD)
         self._is_decoding = False  # whether the S-frames of full analysis are the ones to give
         self._from_s = self._until_s = -inf  # of those
-        self._scouted_s = self._shown_s = -inf  # the last scouted S-frame, and the last picture
+        # The last scouted S-frame, the last with a picture, and the last whose picture is not flat.
+        self._scouted_s = self._keyed_s = self._shown_s = -inf
 
     @property
     def is_running(self) -> bool:
@@ -63,7 +64,7 @@ class Skim:
         if scout and not keys.is_running:
             keys.start(reached_s)
             self._is_decoding |= full.is_running
-            self._scouted_s = self._shown_s = -inf
+            self._scouted_s = self._keyed_s = self._shown_s = -inf
         elif not scout and self._scout:
             if not self._is_decoding:
                 self._decode_from(self._shown_s)
@@ -124,25 +125,29 @@ class Skim:
         return frames
 
     def _weigh(self, scouted: list[np.ndarray], scout: Scout) -> None:
+        """Hold scouted S-frames, and ask for full analysis where they hint or cannot tell."""
         frames = _joined(scouted)
-        fields = frames["time_s"], frames["present"], scout.beginnings_s(frames)
-        for frame, time_s, present, began_s in zip(
-            scouted, *(field.tolist() for field in fields), strict=True
-        ):
-            is_shown, until_s = present & PRESENT["layout"], -inf
-            is_first = self._scouted_s == -inf
-            is_sparse = not is_first and time_s - self._scouted_s > _SPARSE_S
-            if time_s - self._shown_s > scout.reach_s + _CELL_S and not (is_first and is_shown):
-                until_s = time_s + scout.reach_s + _LINGER_S
-            elif began_s < inf or is_sparse:
-                until_s = time_s + TAIL_S
-            if until_s > self._from_s:
+        fields = frames["time_s"], frames["present"], frames["description"]["flat"]
+        columns = (field.tolist() for field in (*fields, scout.beginnings_s(frames)))
+        for frame, time_s, present, is_flat, began_s in zip(scouted, *columns, strict=True):
+            is_keyed = present & PRESENT["layout"]
+            is_shown = is_keyed and not is_flat
+            if self._scouted_s == -inf:
+                is_needed, is_long_group = not is_shown, False
+            else:
+                reached_s = time_s - scout.reach_s - _CELL_S
+                is_needed = self._shown_s < reached_s or time_s - self._scouted_s > _SPARSE_S
+                is_long_group = self._keyed_s < reached_s
+            until_s = time_s + (scout.reach_s + _LINGER_S if is_long_group else TAIL_S)
+            if (is_needed or began_s < inf) and until_s > self._from_s:
                 self._until_s = max(self._until_s, until_s)
                 if not self._is_decoding:
                     self._decode_from(min(self._shown_s, max(began_s, time_s - HOLD_S)))
             if time_s >= self._from_s:
                 self._held.append((time_s, frame))
-            self._scouted_s, self._shown_s = time_s, time_s if is_shown else self._shown_s
+            self._scouted_s = time_s
+            self._keyed_s = time_s if is_keyed else self._keyed_s
+            self._shown_s = time_s if is_shown else self._shown_s
 
     def _decode_from(self, time_s: float) -> None:
         """Decoding has to begin at a key frame, so all that follows that one is used."""

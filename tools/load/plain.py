@@ -12,7 +12,7 @@ from tools.load.material import FOLDER, PIECE_S, RATE_BPS, ffmpeg, making
 LENGTH_S = 20 * PIECE_S
 _CAPTURES = {
     "hd-captured": ("spts_1080i_seg0.ts", "spts_1080i_ac3_subs.ts", "nopsi_1440x1080i.ts"),
-    "sd-captured": ("spts_576i_h264.ts",),
+    "sd-captured": ("h264_576_ac3_promo.ts",),
 }
 _X264 = "-c:v libx264 -preset veryfast -g 50 -pix_fmt yuv420p -r 25"
 _ENCODING = {
