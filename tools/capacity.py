@@ -1,40 +1,50 @@
-"""How many channels of 8 Mbit/s one core takes, with 1,000 picture filters and 100 clips.
+"""How many channels of 8 Mbit/s one core takes.
 
+Annotated channels have 1,000 picture filters and 100 clips, and more are added until some are lost.
+Plain ones have 100 clips, of which one airs 5% of the time, and their number is fixed.
 The receiver and its workers are held to one core, and the sender to another.
 """
 
 import os
+import re
 import time
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import click
+import psutil
 
 from stbfilter.descriptors.catalog import S_FRAMES_PER_S
+from stbfilter.status import WATCHED
 from tests.support.namespace import run_in_namespace
 from tests.support.receiver import Receiver
-from tools.load import material
+from tools.load import material, plain
 from tools.load.sender import Sender
-from tools.load.watching import cpu_s, family, lost_datagrams, receiving
+from tools.load.watching import cpu_s, family, judge, lost_datagrams, receiving
 
-KINDS = ("annotated-sd", "annotated-hd", "plain-sd", "plain-hd")
+KINDS = ("annotated-sd", "annotated-hd", *(f"plain-{kind}" for kind in plain.KINDS))
 STEPS = (100, 150, 200, 300, 400, 600, 900)
 STEP_S = 8
-OFFERED = {"sd": 50, "hd": 12}
-"""More plain channels than a core can analyse."""
-BUDGET_CORES = 0.75
-"""The rest of the core receives, matches and records."""
-SETTLING_S, STEADY_S = 30, 20
+PLAIN_CHANNELS, MOST_MB = {"sd": 100, "hd": 30}, 25
+SETTLING_S, STEADY_S, SAMPLE_S = 20, 70, 5
+HELD_S = 8
+"""By how much the S-frames of a channel that begins to be skimmed may fall behind."""
+_OVERRUNS = re.compile(r'kind="(?:analysis|ring)_overruns"} (\d+)')
 
 
 @click.command(help=__doc__)
 @click.argument("kinds", nargs=-1, type=click.Choice(KINDS))
-def main(kinds: tuple[str, ...]) -> None:
+@click.option("--channels", type=click.IntRange(1, 250), help="Try this many plain channels.")
+def main(kinds: tuple[str, ...], channels: int | None) -> None:
     if len(os.sched_getaffinity(0)) < 2:
         raise click.ClickException("this needs two cores")
     for kind in kinds or KINDS:
-        form, definition = kind.split("-")
-        path = material.broadcast(definition, annotated=form == "annotated")
-        trial = (_annotated, path) if form == "annotated" else (_plain, path, OFFERED[definition])
+        form, definition = kind.split("-", 1)
+        if form == "annotated":
+            trial = _annotated, material.broadcast(definition)
+        else:
+            trial = _plain, *plain.broadcast(definition), channels or PLAIN_CHANNELS[definition[:2]]
         print(f"{kind}: {run_in_namespace(*trial)}", flush=True)
 
 
@@ -58,20 +68,50 @@ def _annotated(path: Path) -> str:
     return best
 
 
-def _plain(path: Path, offered: int) -> str:
-    """The budget turns away what does not fit. Count the channels that get every S-frame."""
-    with receiving(offered, analysis_cores=BUDGET_CORES) as receiver:
-        sender = _load(receiver, path, offered, SETTLING_S + STEADY_S + 0.5)
+def _plain(path: Path, airing: material.Airing, channels: int) -> str:
+    """Every channel must be watched throughout, and every airing found and recorded."""
+    with receiving(channels, pictures=0, analysis_cores=1) as receiver:
+        idle_bytes = _memory_bytes(receiver)
+        sender = _load(receiver, path, channels, SETTLING_S + STEADY_S)
         time.sleep(SETTLING_S)
-        before = receiver.metric("s_frames")
-        time.sleep(STEADY_S)
-        after, states = receiver.metric("s_frames"), receiver.states()
+        before, before_s = receiver.metric("s_frames"), _cpu_s(receiver)
+        states, most_bytes, end_s = Counter[str](), 0, time.monotonic() + STEADY_S - 1
+        while time.monotonic() < end_s:
+            time.sleep(min(SAMPLE_S, max(end_s - time.monotonic(), 0)))
+            states.update(receiver.states().values())
+            most_bytes = max(most_bytes, _memory_bytes(receiver) - idle_bytes)
+        cores, after = (_cpu_s(receiver) - before_s) / (STEADY_S - 1), receiver.metric("s_frames")
         sender.wait()
         lost = lost_datagrams(receiver, sender)
-    analysed = [name for name, state in states.items() if state == "analysing locally"]
-    steady = sum(after[name] - before[name] >= (STEADY_S - 1) * S_FRAMES_PER_S for name in analysed)
-    overloaded = list(states.values()).count("overloaded")
-    return f"{steady} of {offered} analysed in full, {overloaded} overloaded; {lost} datagrams lost"
+        overruns = sum(map(int, _OVERRUNS.findall(receiver.request("/metrics").decode())))
+        receiver.stop()
+        verdict = judge(receiver, sender, [airing])
+    least = (STEADY_S - 1 - HELD_S) * S_FRAMES_PER_S
+    steady = sum(after[name] - before[name] >= least for name in after)
+    shares = ", ".join(f"{count / states.total():.0%} {state}" for state, count in states.items())
+    channel_mb = most_bytes / channels / 1e6
+    is_whole = steady == channels and states.keys() <= set(WATCHED) and not (lost or overruns)
+    is_met = is_whole and verdict.passed and channel_mb <= MOST_MB
+    return (
+        f"{'met' if is_met else 'missed'}: {steady} of {channels} channels watched throughout "
+        f"({shares}) on {cores:.2f} of the core; {lost} datagrams lost, {overruns} overruns; "
+        f"at most {channel_mb:.0f} MB a channel beyond the look-back; {verdict}"
+    )
+
+
+def _cpu_s(receiver: Receiver) -> float:
+    """With that of workers that have ended."""
+    times = [each.cpu_times() for each in family(receiver.process)]
+    return sum(t.user + t.system + t.children_user + t.children_system for t in times)
+
+
+def _memory_bytes(receiver: Receiver) -> float:
+    """Of all its processes, without the look-back."""
+    total = 0
+    for process in family(receiver.process):
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_full_info().pss
+    return total - receiver.api("system")["look_back_bytes"]
 
 
 def _load(receiver: Receiver, path: Path, channels: int, seconds: float) -> Sender:

@@ -1,25 +1,37 @@
-"""`stbfilter scan` of an hour of annotated broadcast, beside FFmpeg only copying it."""
+"""`stbfilter scan` beside FFmpeg, which only copies an annotated broadcast or decodes a plain one."""
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 from tools.bench.row import CACHE, Row
-from tools.load import material
+from tools.load import material, plain
 
 REPEATS = 12  # of a broadcast of five minutes at 8 Mbit/s
+PLAIN_REPEATS = 2
 ROUNDS = 3
+_WITHOUT_LOOKS = """
+from stbfilter.cli.main import main
+from stbfilter.scan import transport
+transport.look_closely = lambda *footage: None
+main()
+"""
 
 
 def large_file() -> Path:
-    source, path = material.broadcast(), CACHE / "scan-hour.ts"
+    return _repeated(material.broadcast(), "scan-hour.ts", REPEATS)
+
+
+def _repeated(source: Path, name: str, repeats: int) -> Path:
+    path = CACHE / name
     if not path.exists() or path.stat().st_mtime < source.stat().st_mtime:
         data, partial = source.read_bytes(), path.with_suffix(".partial")
         with partial.open("wb") as file:
-            file.writelines([data] * REPEATS)
+            file.writelines([data] * repeats)
         partial.rename(path)
     return path
 
@@ -32,7 +44,37 @@ def timed(command: list[object]) -> tuple[float, str]:
     return time.perf_counter() - start_s, output
 
 
+def cpu_timed(command: list[object]) -> tuple[float, str]:
+    before_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    output = timed(command)[1]
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before_s, output
+
+
 def measure() -> list[Row]:
+    return _annotated() + _plain()
+
+
+def _plain() -> list[Row]:
+    source, airing = plain.broadcast("hd")
+    path = _repeated(source, "scan-plain.ts", PLAIN_REPEATS)
+    scan = [Path(sys.executable).with_name("stbfilter"), "scan", "--clip", airing.example, "--json"]
+    timed([*scan, source])  # this warms the caches
+    looking_s, output = cpu_timed([*scan, path])
+    found = [json.loads(line) for line in output.splitlines()]
+    if [(event["whole"], event["checked"]) for event in found] != [(True, True)] * PLAIN_REPEATS:
+        raise SystemExit(f"the clip airs {PLAIN_REPEATS} times, but the scan found {found}")
+    blind_s = cpu_timed([sys.executable, "-c", _WITHOUT_LOOKS, *scan[1:], path])[0]
+    decode = ["ffmpeg", "-v", "fatal", "-nostdin", "-threads", 1, "-i", path, "-f", "null", "-"]
+    theirs_s, peer = cpu_timed(decode)[0], "`ffmpeg -threads 1 -f null`"
+    minutes = PLAIN_REPEATS * plain.LENGTH_S // 60
+    work = f"`scan --clip` of {minutes} minutes of plain 1080-line H.264, airings 5% of the time"
+    return [
+        Row(work, peer, "s of CPU", looking_s, theirs_s, 0.2),
+        Row("the same without close looks", peer, "s of CPU", blind_s, theirs_s, 0.2),
+    ]
+
+
+def _annotated() -> list[Row]:
     path, airings = large_file(), material.airings()
     examples = [word for airing in airings for word in (f"--{airing.kind}", airing.example)]
     scan = [Path(sys.executable).with_name("stbfilter"), "scan", path, *examples, "--json"]
