@@ -1,7 +1,6 @@
 """Turning what happens in the receiver into notices. No call here waits for a destination."""
 
 import asyncio
-import hashlib
 import json
 import logging
 import time
@@ -10,19 +9,16 @@ from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iter
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
-
-from pydantic import SecretStr
 
 from stbfilter.config.notifications import (
     CommandConfig,
     Kind,
     MqttConfig,
-    Subscription,
     WebhookConfig,
 )
 from stbfilter.config.receiver import Config
 from stbfilter.notify.command import serve_command
+from stbfilter.notify.destinations import by_key, label_of
 from stbfilter.notify.outbox import Notice, Outbox
 from stbfilter.notify.situation import STORAGE_ALARMS, Situation
 from stbfilter.notify.topics import Topics, receiver_id
@@ -179,7 +175,7 @@ class Notifier:
 
     def reconfigure(self, config: Config) -> None:
         """A destination keeps its queue and, if its settings are the same, its connection."""
-        self._config, wanted = config, _by_key(config.notifications.destinations)
+        self._config, wanted = config, by_key(config.notifications.destinations)
         renamed, self._name = config.name != self._name, config.name
         for key, outbox in list(self._outboxes.items()):
             destination = outbox.subscription
@@ -194,7 +190,7 @@ class Notifier:
             if key in self._senders:
                 continue
             if key not in self._outboxes:
-                self._outboxes[key] = Outbox(key, _label(destination), destination, self._save)
+                self._outboxes[key] = Outbox(key, label_of(destination), destination, self._save)
             self._outboxes[key].subscription = destination
             task = asyncio.create_task(self._serve(self._outboxes[key], config, closing))
             self._senders[key] = task
@@ -270,28 +266,3 @@ class Notifier:
 
 def _event_fields(event: Event) -> Notice:
     return {"event_id" if key == "id" else key: value for key, value in event_json(event).items()}
-
-
-def _by_key(destinations: Iterable[Subscription]) -> dict[str, Subscription]:
-    """A key outlasts a restart and a change of other settings, and gives no secret away."""
-    keyed: dict[str, Subscription] = {}
-    for one in destinations:
-        assert isinstance(one, WebhookConfig | MqttConfig | CommandConfig)
-        key = repr(one.run) if isinstance(one, CommandConfig) else one.url.get_secret_value()
-        while (key := hashlib.sha256(key.encode(errors="replace")).hexdigest()) in keyed:
-            pass  # the same address again
-        keyed[key] = one
-    return keyed
-
-
-def _label(destination: Subscription) -> str:
-    """A name for logs. Paths, queries and arguments may be secrets, and are left out."""
-    if isinstance(destination, CommandConfig):
-        return f"the command {destination.run[0]}"
-    assert isinstance(destination, WebhookConfig | MqttConfig)
-    kind = "webhook" if isinstance(destination, WebhookConfig) else "MQTT broker"
-    return f"the {kind} at {_host(destination.url)}"
-
-
-def _host(url: SecretStr) -> str:
-    return urlsplit(url.get_secret_value()).netloc.rpartition("@")[2]
