@@ -42,12 +42,13 @@ def receiver(folder):
 
 @pytest.fixture(scope="module")
 def airing(receiver):
-    def recorded():
+    def ended():
         closed = {r["id"] for r in receiver.read("api/recordings")["items"] if not r["open"]}
         events = receiver.read("api/events", tag="acme")["items"]
-        return next((e for e in events if e["whole"] and e["recording_id"] in closed), None)
+        recorded = (e for e in events if e["recording_id"] in closed and e["recording_offset_s"])
+        return next((e for e in recorded if e["whole"]), None)
 
-    return wait_for(recorded, 90)
+    return wait_for(ended, 90)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +83,7 @@ def test_a_sheet_is_reconciled_alike_by_the_command_and_the_api(receiver, airing
     options = "--time-zone", "UTC", "--night-dates", "calendar"
     lines = [json.loads(line) for line in run("reconcile", sheet, *options, "--json").splitlines()]
     assert [(line["verdict"], line["event"], line["note"]) for line in lines[:3]] == [
-        ("aired", airing["id"], ""),
+        ("aired", airing["id"], "not checked closely" * (airing["checked"] is False)),
         ("not watched", None, "receiver not running"),
         ("not watched", None, "still to come"),
     ]
@@ -155,4 +156,4 @@ def test_the_page_judges_a_sheet_and_shares_a_proof(receiver, airing, sheet, pro
         link = tab.value("Clip")
         assert tab.run("return errors") == []
         tab.load(link)
-        tab.wait("document.querySelector('video')?.duration > 3")
+        tab.wait("document.querySelector('video')?.currentTime > 0.2")

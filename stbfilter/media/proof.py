@@ -47,7 +47,7 @@ class _Stretch(NamedTuple):
 
     source: Playable | None
     start_s: float
-    count: int
+    pictures: int
 
 
 def write_proof(order: ProofOrder, target: Path) -> None:

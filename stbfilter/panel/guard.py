@@ -97,9 +97,10 @@ async def _admitted_as(request: web.Request) -> Kind | None:
         kind = await asyncio.to_thread(credentials.kind_of, token.strip())
         return kind if kind in TOKENS else None
     session = request.cookies.get(cookie_name(request))
-    if session and await asyncio.to_thread(credentials.accepts, "session", session):
-        return "session"
-    return None
+    is_valid = (
+        await asyncio.to_thread(credentials.accepts, "session", session) if session else False
+    )
+    return "session" if is_valid else None
 
 
 def cookie_name(request: web.Request) -> str:

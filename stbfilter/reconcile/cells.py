@@ -71,7 +71,7 @@ def _worksheets(data: bytes) -> Iterator[Grid]:
     with closing(book):
         for sheet in book.worksheets:
             if sheet.sheet_state == "visible":
-                sheet.reset_dimensions()  # type: ignore[attr-defined]  # many programs misstate them
+                sheet.reset_dimensions()  # many programs misstate them
                 yield Grid(sheet.title, _sheet_rows(sheet.iter_rows(values_only=True)))
 
 

@@ -90,8 +90,11 @@ def readings(text: str) -> dict[DateOrder, date]:
             clear = first, middle, last
         case [first, middle, last]:
             return _valid(
-                {"dmy": (last, middle, first), "mdy": (last, first, middle)}
-                | ({"ymd": (first, middle, last)} if len(last) <= 2 else {})
+                {
+                    "dmy": (last, middle, first),
+                    "mdy": (last, first, middle),
+                    "ymd": (first, middle, last),
+                }
             )
         case _:
             raise ValueError

@@ -177,7 +177,7 @@ class _Audit:
     def _judge(self, booking: Booking, aired: _Aired) -> tuple[Verdict, str]:
         is_moved = min(abs(aired.start - due) for due in booking.times) > self._tolerance_s
         if not aired.is_flawed:
-            return "moved" if is_moved else "aired", ""
+            return "moved" if is_moved else "aired", self._doubt(aired)
         note = ", ".join([*_flaws(aired), *["moved"] * is_moved])
         if aired.differs:
             return "differs", note
@@ -186,6 +186,11 @@ class _Audit:
         if why := self._unwatched(booking, aired.start - _AT_GAP_S, aired.end + _AT_GAP_S, 0):
             return "not watched", f"seen in part: {why}"
         return "cut", note
+
+    def _doubt(self, aired: _Aired) -> str:
+        query = "SELECT unsettled, checked IS 0 FROM events WHERE id = ?"
+        unsettled, unchecked = self._db.execute(query, (aired.id,)).fetchone()
+        return "may be another version" if unsettled else "not checked closely" if unchecked else ""
 
     def _why_unseen(self, booking: Booking) -> str:
         since, until = booking.times[0] - self._tolerance_s, booking.times[-1] + self._tolerance_s
@@ -241,4 +246,4 @@ def _flaws(aired: _Aired) -> Iterator[str]:
     if aired.differs:
         yield f"differs in {' and '.join(json.loads(aired.differs))}"
     if aired.whole == 0:
-        yield "still on the air" if aired.open else f"only {aired.end - aired.start:.0f} s aired"
+        yield "still on the air" if aired.open else f"only {aired.end - aired.start:.0f} s seen"

@@ -20,9 +20,10 @@ def proof_order(db: sqlite3.Connection, event: Event) -> ProofOrder:
         raise UsageError("this event was not recorded, or its recording has been deleted")
     margin_s = min(_MARGIN_S, (event.end - event.start) / 4)
     start, end = event.start + margin_s, min(event.end - margin_s, event.start + MAX_PROOF_S)
-    # The recording's own time stamps are more exact than the clock was.
+    # The recording's own time stamps are more exact than the clock was, but an airing that began
+    # before its file is placed at 0.
     placed_s = event.recording_offset_s
-    origin = first.start if placed_s is None else event.start - placed_s
+    origin = event.start - placed_s if placed_s else first.start
     files, last = [ProofFile(Path(first.path), start - origin, first.open)], first
     later = "channel = ? AND start > ? AND start < ? ORDER BY start"
     for each in select_recordings(db, later, event.channel, first.start, end):

@@ -56,7 +56,7 @@ def brief(findings):
 def test_each_verdict(judge):
     found = judge(
         ["07:00", "08:00", "09:00", "10:00", "11:00", "20:00", "14:30", "12:00"],
-        (at(7, 4), {}),
+        (at(7, 4), {"unsettled": True}),
         (at(8), {"whole": False, "end": at(8) + 12}),
         (at(9), {"differs": ("sound",)}),
         (at(10, 40), {}),
@@ -66,7 +66,11 @@ def test_each_verdict(judge):
         *(("aired", 1), ("cut", 2), ("differs", 3), ("missed", None), ("moved", 4)),
         *(("missed", None), ("not watched", None), ("differs", 5)),
     ]
-    assert [found[n].note for n in (1, 6)] == ["only 12 s aired", "no signal"]
+    assert [found[n].note for n in (0, 1, 6)] == [
+        "may be another version",
+        "only 12 s seen",
+        "no signal",
+    ]
 
 
 def test_an_early_booking_does_not_take_a_later_ones_airing(judge):

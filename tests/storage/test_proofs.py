@@ -1,4 +1,5 @@
 import json
+import subprocess
 import time
 from contextlib import closing
 
@@ -8,7 +9,7 @@ import pytest
 
 from stbfilter.errors import UsageError
 from stbfilter.media.caption import Caption
-from stbfilter.media.proof import write_proof
+from stbfilter.media.proof import ProofFile, ProofOrder, write_proof
 from stbfilter.storage.credentials import Credentials
 from stbfilter.storage.database import connect
 from stbfilter.storage.events import Event
@@ -43,6 +44,27 @@ def test_a_clip_runs_on_across_a_split_and_shows_no_neighbour(tmp_path, resumes_
     assert max(np.array(errors)[~is_black]) < 12
     assert sound.shape[1] / 48000 == pytest.approx(2.6, abs=0.1) and sound[:, -9600:].std() > 0.002
     assert frames[0][footage.SIZE[1] :].max() > 150
+
+
+def test_an_airing_that_began_before_its_file_does_not_run_into_the_next(tmp_path):
+    path = footage.video(tmp_path / "1.ts", [(2, 2, 1), (3, 2)])
+    with closing(connect(tmp_path)) as db:
+        Recording(1, "Čas", str(path), T0 + 2, T0 + 6, 1).save(db)
+        write_proof(proof_order(db, EVENT._replace(recording_offset_s=0)), tmp_path / "proof.mp4")
+    with av.open(tmp_path / "proof.mp4") as clip:
+        first, *_, last = (f.to_ndarray(format="rgb24")[: footage.SIZE[1]] for f in clip.decode(0))
+    assert first.max() < 40 and np.abs(last.astype(int) - footage.picture(2, 2.72)).mean() < 12
+
+
+def test_a_radio_clip_has_its_sound_above_a_caption(tmp_path, program):
+    tone = ["-v", "error", "-f", "lavfi", "-i", "sine=d=14", tmp_path / "radio.ts"]
+    subprocess.run([program("ffmpeg"), *tone], check=True)
+    files = (ProofFile(tmp_path / "radio.ts", 1, False),)
+    write_proof(ProofOrder("Radio", T0, 12, files), tmp_path / "proof.mp4")
+    with av.open(tmp_path / "proof.mp4") as clip:
+        assert clip.streams.video[0].frames == 12 * 25
+        levels = [frame.to_ndarray().std() for frame in clip.decode(audio=0)]
+    assert len(levels) * 1024 / 48000 == pytest.approx(12, abs=0.1) and min(levels[1:-1]) > 0.03
 
 
 def test_other_scripts_are_drawn_with_their_own_letters(program):

@@ -69,7 +69,9 @@ async def get_linked_clip(call: Call, code: LinkCode) -> web.StreamResponse:
 @routes.add("GET", "/proof/{code}/picture.jpg", public=True, produces=JPEG)
 async def get_linked_picture(call: Call, code: LinkCode) -> web.Response:
     """Get the picture that a link opens."""
-    response = await get_event_picture(call, (await _linked(call, code)).id, EventPicture())
+    response = await get_event_picture(
+        call, (await _linked(call, code)).id, EventPicture(version="")
+    )
     response.headers.update(SHARED_HEADERS)
     return response
 
@@ -78,8 +80,10 @@ async def _linked(call: Call, code: str) -> Event:
     """Every failure has the same answer, which tells nothing of the events."""
     link = ProofLink.parse(code)
     event = await call.services.database.run(get_event, link.event_id) if link else None
-    if link and event and await asyncio.to_thread(call.services.links.opens, link, event):
-        return event
+    if link and event:
+        opens: bool = await asyncio.to_thread(call.services.links.opens, link, event)
+        if opens:
+            return event
     raise Refusal(404, "this link is wrong, too old or revoked; ask its sender for a new one")
 
 

@@ -181,7 +181,10 @@ def _rows(db: sqlite3.Connection, query: ReportQuery, order: Order) -> list[Show
     """One more than the limit, if there are more."""
     rows = report(db, order.selection, time_zone(query.zone), None, order.edge_s, order.by_tag)
     page = islice(rows, query.offset, query.offset + query.limit + 1)
-    return [ShownRow(**report_json(row) | {"filter": None, query.by: row.filter}) for row in page]
+    return [
+        ShownRow.model_validate(report_json(row) | {"filter": None, query.by: row.filter})
+        for row in page
+    ]
 
 
 def _days(db: sqlite3.Connection, period: Period, order: Order) -> list[DayTotal]:

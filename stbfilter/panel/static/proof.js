@@ -2,7 +2,8 @@
 
 import { send } from "./api.js";
 import { openDialog } from "./dialogs.js";
-import { fill, h, icon } from "./dom.js";
+import { fill, h } from "./dom.js";
+import { download } from "./download.js";
 import { fullDateTime } from "./format.js";
 import { button, field, select, toast } from "./widgets.js";
 
@@ -19,6 +20,7 @@ function prove(eventId) {
     input.onfocus = () => input.select();
     return field(label, input, hint);
   };
+  const save = () => download(`airing-${eventId}.mp4`, `${path}/proof`);
   const share = async () => {
     const link = await send("POST", `${path}/links`, { life_s: days.value * DAY_S });
     const hint = `Anyone who has it can watch until ${fullDateTime(link.expires)}.`;
@@ -35,7 +37,7 @@ function prove(eventId) {
       "div.stack",
       null,
       h("p", null, "The clip shows this airing alone, with its channel and time."),
-      h("p", null, h("a.button", { href: `${path}/proof`, download: "" }, icon("download"), "MP4")),
+      h("p", null, button("Download the clip", save, { symbol: "download" })),
       field("A link lasts", days, "It opens the clip and its picture with no login."),
       h(
         "div.row",

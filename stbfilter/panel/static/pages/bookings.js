@@ -1,5 +1,6 @@
-import { address, request, send } from "../api.js";
+import { address, send } from "../api.js";
 import { fill, h } from "../dom.js";
+import { download } from "../download.js";
 import { duration, number, sentence, ZONE } from "../format.js";
 import { proofButton } from "../proof.js";
 import {
@@ -25,7 +26,7 @@ const VERDICTS = {
   "not watched": ["plain", "Or still to come"],
   extra: ["plain", "Aired with no booking"],
 };
-const TOLERANCES = { "": "5 minutes", 60: "1 minute", 900: "15 minutes", 3600: "1 hour" };
+const TOLERANCES = { 60: "1 minute", 300: "5 minutes", 900: "15 minutes", 3600: "1 hour" };
 const ORDERS = { "": "Automatic", dmy: "Day first", mdy: "Month first", ymd: "Year first" };
 const NIGHTS = { "": "Automatic", broadcast: "Broadcast day", calendar: "Calendar day" };
 
@@ -33,7 +34,8 @@ const NIGHTS = { "": "Automatic", broadcast: "Broadcast day", calendar: "Calenda
 let sheet = null;
 
 export default function bookings(page) {
-  const zones = Intl.supportedValuesOf("timeZone").map((zone) => [zone, zone]);
+  page.query.tolerance_s ||= "300";
+  const zones = ["UTC", ...Intl.supportedValuesOf("timeZone")].map((zone) => [zone, zone]);
   const verdicts = Object.keys(VERDICTS).map((verdict) => [verdict, sentence(verdict)]);
   const toolbar = page.toolbar([
     field("Show", select({ "": "All", ...Object.fromEntries(verdicts) }, { name: "verdict" })),
@@ -56,17 +58,13 @@ export default function bookings(page) {
     fill(content);
     page.change({ offset: null });
   };
-  const save = async () => {
-    const answer = await request(asked("api/exports/reconcile"), { method: "POST", body: sheet });
-    const href = URL.createObjectURL(await answer.blob());
-    h("a", { href, download: "reconciled.csv" }).click();
-    URL.revokeObjectURL(href);
-  };
-  const download = button("Export CSV", save, { symbol: "download" });
+  const save = () =>
+    download("reconciled.csv", asked("api/exports/reconcile"), { method: "POST", body: sheet });
+  const exporter = button("Export CSV", save, { symbol: "download" });
 
   async function load(signal) {
-    download.hidden = !sheet;
-    const advice = "Choose a CSV or XLSX sheet with a date, a time, a channel and a spot in each row.";
+    exporter.hidden = !sheet;
+    const advice = "Choose a CSV or XLSX sheet with a date, time, channel and spot in each row.";
     if (!sheet) return fill(content, empty("bookings", "Did it air as booked?", advice));
     const path = asked("api/reconcile");
     const isKnown = last.path === path && last.sheet === sheet;
@@ -83,9 +81,9 @@ export default function bookings(page) {
     pager(footer, page, items.length, PAGE_SIZE);
   }
 
-  page.keepCurrent(load, [], undefined, [content, footer, download]);
+  page.keepCurrent(load, [], undefined, [content, footer, exporter]);
   const upload = button("Choose a sheet", choose, { kind: "primary", symbol: "upload" });
-  return [heading("Bookings", download, upload), page.problem, toolbar, content, footer];
+  return [heading("Bookings", exporter, upload), page.problem, toolbar, content, footer];
 }
 
 const total = ([verdict, n]) =>
