@@ -19,7 +19,7 @@ import numpy as np
 from stbfilter.ts.clock import PCR_HZ, read_pcrs
 from stbfilter.ts.packet import as_packets
 from tests.support.receiver import Receiver, wait_for
-from tools.accuracy import annotated, campaign_lines, campaigns
+from tools.accuracy import annotated, campaign_lines, campaigns, score_campaigns
 
 EDGE_S = 0.1
 LAST_LOOK_S = 30
@@ -75,7 +75,10 @@ def main(seeds: tuple[int, ...]) -> None:
     for seed in seeds:
         folder, names = campaigns(seed), {"clip": [], "sound": []}
         for form, channels in (("plain", folder), ("annotated", annotated(folder))):
-            lines = [line for each in campaign_lines(folder, channels).values() for line in each]
+            found = campaign_lines(folder, channels)
+            for task, lines in found.items():
+                print(f"seed {seed}, {form}, {task}: {score_campaigns(folder, lines, task)}")
+            lines = [line for each in found.values() for line in each]
             for path in sorted(channels.glob("*.ts")):
                 name = f"{seed}-{form}-{path.stem}"
                 files[name] = path
