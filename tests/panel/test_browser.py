@@ -647,3 +647,34 @@ def test_a_repeat_is_played_and_named_and_another_hidden(tab, receiver, files):
     tab.click("Hide")
     tab.click("Hide", "dialog button")
     tab.expect("main", "No repeats yet")
+
+
+def test_a_programme_is_set_up_in_the_form_and_its_recording_is_stopped(tab, receiver, files):
+    receiver.add_filter("quiz", files["master"])
+    tab.go("filters?search=quiz")
+    tab.click("Settings of quiz")
+    tab.click("Record a programme")
+    tab.type("Until the filter", "loged 1")
+    tab.type("Least coverage", "80")
+    tab.type("Cooldown", "20")
+    tab.type("Tags", "Games, Evening")
+    tab.click("Save")
+    tab.expect("dialog .notice", "did you mean 'logged 1'")
+    receiver.add_filter("credits", files["one"])
+    tab.type("Until the filter", "credits")
+    tab.click("Save")
+    tab.count("dialog", 0)
+    saved = receiver.read("api/filters/quiz")
+    keys = "until", "after_s", "min_coverage", "cooldown_s", "tags"
+    assert [saved[key] for key in keys] == ["credits", 7200, 0.8, 72000, ["Games", "Evening"]]
+
+    def running():
+        return [r for r in receiver.read("api/recordings")["items"] if r["open"]]
+
+    name = f"film{next(_ids)}"  # a cooldown outlasts its filter
+    receiver.add_filter(name, files["spot"], after_s=3600, cooldown_s=3600)
+    film = wait_for(lambda: [each for each in running() if name in each["file"]])[0]
+    tab.go("recordings")
+    tab.click("Stop")
+    tab.click("Stop", "dialog button")
+    wait_for(lambda: not receiver.read(f"api/recordings/{film['id']}")["open"])
