@@ -9,6 +9,7 @@ import numpy as np
 from stbfilter.repeats.motifs import HABIT, Motif, Ruling, Timetable
 from stbfilter.repeats.reel import Spell, ticks
 from stbfilter.repeats.templates import Templates
+from stbfilter.repeats.twins import EDGE
 
 MAX_TICKS = ticks(30 * 3600)
 """Of all templates together: 5,000 adverts, in 80 MB."""
@@ -63,9 +64,13 @@ class MotifCatalogue:
         return self._enter(self._last_number, template)
 
     def add(self, motif: Motif, spell: Spell) -> None:
+        is_routine = self.is_habitual(motif) and all(
+            at.overlap(spell) <= EDGE for _, at in self.timetable.around(spell)
+        )
         if self.timetable.add(motif, spell):
             self._news.airings[motif.number, spell] = self.timetable.is_own(motif, spell)
-            self._doubt([spell])
+            if not is_routine:
+                self._doubt([spell])
 
     def is_habitual(self, motif: Motif) -> bool:
         """Whether it is so well known that its airings have nothing more to teach."""

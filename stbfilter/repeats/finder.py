@@ -25,6 +25,7 @@ STEP = ticks(900)
 BITS = 20  # 4 million places, in 64 MB
 MAX_LEADS = 500  # followed into the past from one stretch
 SAME_MOMENT = ticks(10)  # on two channels, whose delays differ
+LOOPED = 0.1  # of a stretch; one that overlaps its own copy by more is a loop
 _LOOK_BACK = LONGEST + 3 * PAUSE
 
 
@@ -49,12 +50,14 @@ class RepeatFinder:
         catalogue = self.catalogue
         due = range(spell.first - PAUSE, spell.end - PAUSE)
         is_new = np.ones(len(reel.moments), bool)
-        for number, first, end in list(catalogue.templates.airings(reel)):
-            motif = catalogue.motifs[number]
-            if end in due:
-                catalogue.add(motif, Spell(spell.channel, first, end))
+        known = [(catalogue.motifs[n], *edges) for n, *edges in catalogue.templates.airings(reel)]
+        for motif, first, end in known:
             if catalogue.is_habitual(motif):
                 is_new[max(first - reel.first, 0) : end - reel.first] = False
+        # Only now, or airings of a part could make it a habit before their whole was seen.
+        for motif, first, end in known:
+            if end in due:
+                catalogue.add(motif, Spell(spell.channel, first, end))
         self._index(spell, reel, is_new)
         shared = self._shared(spell.channel, reel, is_new, due)
         for channel, twins in sorted(shared, key=lambda each: -len(each[1].ours.moments)):
@@ -85,14 +88,15 @@ class RepeatFinder:
         """What the reel has in common with the past, and with which channel's."""
         sense = sense_for(reel.moments)
         leads = self._past[sense].leads(reel.first, sense.probes(reel.moments).where(is_new))
+        leads = [each for each in leads if each.end > due.start - 2 * PAUSE]
         for lead in [each for each in leads if self._is_earlier(channel, each)][:MAX_LEADS]:
             other = self._channels[lead.owner]
             for chain in self._chains(sense, reel, lead):
                 is_rerun = chain[-1].ours.end - chain[0].ours.first > LONGEST
                 for twins in chain if chain[-1].ours.end in due and not is_rerun else ():
-                    is_loop = other == channel and twins.theirs.end > twins.ours.first + EDGE // 2
-                    is_long = len(twins.ours.moments) >= SHORTEST
-                    if is_long and not is_loop and twins.are_copies(sense):
+                    length, overlap = len(twins.ours.moments), twins.theirs.end - twins.ours.first
+                    is_loop = other == channel and overlap > min(EDGE, LOOPED * length)
+                    if length >= SHORTEST and not is_loop and twins.are_copies(sense):
                         yield other, twins
 
     def _is_earlier(self, channel: str, lead: Lead) -> bool:

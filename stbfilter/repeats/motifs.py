@@ -8,6 +8,7 @@ those lie within each other's. So the order in which things first aired does not
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from stbfilter.repeats.reel import Spell, ticks
@@ -85,7 +86,9 @@ class Timetable:
         return all(holder.is_compound for holder in holders)
 
     def times_alone(self, motif: Motif) -> int:
-        return sum(not self.holders(motif, spell) for spell in motif.airings)
+        """Counting up to just past HABIT."""
+        alone = (spell for spell in motif.airings if not self.holders(motif, spell))
+        return len([*islice(alone, HABIT + 1)])
 
     def judge(self, motif: Motif) -> Ruling:
         """A motif comes apart where a part of it also airs alone, and not just by a rare mishap."""

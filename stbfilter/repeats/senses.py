@@ -5,12 +5,19 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from stbfilter.alignment.smith_waterman import HAMMING, L1, Scoring
-from stbfilter.descriptors.catalog import LAYOUT_NORM, NO_SOUND, WORDS_PER_S, WORDS_PER_S_FRAME
+from stbfilter.descriptors.catalog import LAYOUT_NORM, NO_SOUND, WORDS_PER_S_FRAME
 from stbfilter.descriptors.distance import sad
 from stbfilter.descriptors.layout import NEUTRAL
 from stbfilter.engine.shots import FLEETING_TRUST
 from stbfilter.jit import kernel
 from stbfilter.repeats.reel import ticks
+from stbfilter.repeats.sound import (
+    CLOSE_SOUND,
+    LEAST_HEARD_WORDS,
+    OTHER_SOUND,
+    SOUND_LIMIT,
+    sound_error,
+)
 
 NEVER = 1e6  # the price of a cut: a shorter cut is another repeat
 
@@ -20,11 +27,6 @@ ANCHOR_TICKS = ticks(0.8)
 FEWEST_PICTURES, MANY_PICTURES = 3, 6
 """A studio's few cameras now and then cut in the same rhythm twice, but not through many."""
 CLOSE_PICTURES = 0.5  # the greatest mean distance of an alignment, as a share of the limit
-
-# Shares of bits that differ. Two broadcasts' words lie up to 20 ms apart, which adds to them.
-SOUND_LIMIT, CLOSE_SOUND, OTHER_SOUND = 0.36, 0.27, 0.42
-LIP_SYNC_WORDS = round(0.7 * WORDS_PER_S)
-LEAST_HEARD_WORDS = 2 * WORDS_PER_S
 
 # Neighbouring cells tend to agree, so a key takes cells that lie far apart.
 _CELLS = np.arange(64) * 37 % 128
@@ -104,7 +106,7 @@ class Sight:
             return False
         if pictures >= MANY_PICTURES:
             return True
-        error = _sound_error(ours, theirs)
+        error = sound_error(ours["sound"], theirs["sound"])
         return pictures >= FEWEST_PICTURES if error is None else error < OTHER_SOUND
 
 
@@ -132,7 +134,7 @@ class Hearing:
         return bool(np.count_nonzero(moments["sound"]) >= LEAST_HEARD_WORDS)
 
     def is_copy(self, ours: np.ndarray, theirs: np.ndarray, distance: float) -> bool:
-        error = _sound_error(ours, theirs)
+        error = sound_error(ours["sound"], theirs["sound"])
         return distance * SOUND_LIMIT <= CLOSE_SOUND and error is not None and error <= SOUND_LIMIT
 
     def _codes(self, moments: np.ndarray, step: int) -> MomentKeys:
@@ -148,19 +150,6 @@ HEARING: Sense = Hearing()
 
 def sense_for(moments: np.ndarray) -> Sense:
     return SIGHT if moments["has_picture"].any() else HEARING
-
-
-def _sound_error(ours: np.ndarray, theirs: np.ndarray) -> float | None:
-    """The share of bits that differ at the best lip-sync. None if either is all but silent."""
-    size = min(len(ours), len(theirs))
-    words = ours["sound"][:size].ravel()
-    padded = np.pad(theirs["sound"][:size].ravel(), LIP_SYNC_WORDS)
-    shifted = np.lib.stride_tricks.sliding_window_view(padded, len(words))
-    heard = (shifted != NO_SOUND) & (words != NO_SOUND)
-    counts = heard.sum(1)
-    if counts.min() < LEAST_HEARD_WORDS:
-        return None
-    return float(((np.bitwise_count(shifted ^ words) * heard).sum(1) / counts).min() / 32)
 
 
 @kernel

@@ -8,10 +8,12 @@ from stbfilter.alignment.smith_waterman import CELL, Scoring, advance
 from stbfilter.jit import kernel
 from stbfilter.repeats.index import Lead
 from stbfilter.repeats.reel import Reel, ticks
-from stbfilter.repeats.senses import Sense
+from stbfilter.repeats.senses import SIGHT, Sense
+from stbfilter.repeats.sound import sound_goes_on
 
 LEAST_MATCHED = ticks(2)
 MARGIN = 4  # ticks aligned on each side of a lead
+OVERHANG = ticks(5)
 MAX_WAIT = ticks(10)  # for an alignment to grow, whatever is shown
 EDGE = ticks(1)
 """By how much the edges of two airings of one thing may seem to differ."""
@@ -41,14 +43,37 @@ def align(sense: Sense, ours: Reel, theirs: Reel, lead: Lead) -> list[Twins]:
     offsets = (lead.low + shift - MARGIN) * phases, (lead.high + shift + MARGIN) * phases
     shown, sequence = (vectors, ~is_evidence), (frames[:, None].copy(), trust)
     cells = _peaks(shown, sequence, offsets, phases, sense.patience, sense.scoring)
-    return [
-        Twins(
-            ours.part(ours.first + start_row, ours.first + end_row + 1),
-            theirs.part(theirs.first + first // phases, theirs.first + last // phases + 1),
-            distance / matched,
+    found = []
+    for _, distance, start_row, end_row, _, first, last, matched, _ in cells.tolist():
+        starts, ends = (start_row, first // phases), (end_row + 1, last // phases + 1)
+        before, after = _overhangs(ours, theirs, starts, ends) if sense is SIGHT else (0, 0)
+        parts = (
+            reel.part(reel.first + start - before, reel.first + end + after)
+            for reel, start, end in zip((ours, theirs), starts, ends, strict=True)
         )
-        for _, distance, start_row, end_row, _, first, last, matched, _ in cells.tolist()
-    ]
+        found.append(Twins(next(parts), next(parts), distance / matched))
+    return found
+
+
+def _overhangs(
+    ours: Reel, theirs: Reel, starts: tuple[int, int], ends: tuple[int, int]
+) -> tuple[int, int]:
+    """How far the same sound runs on before and after the rows whose pictures align.
+
+    A first or last shot may fail to match, being blank, or dark enough to pass for a border.
+    """
+    known = min(ends[0] - starts[0], ends[1] - starts[1], OVERHANG)
+    sounds = ours.moments["sound"], theirs.moments["sound"]
+    early = [each[: at + known][::-1, ::-1] for each, at in zip(sounds, starts, strict=True)]
+    late = [each[at - known :] for each, at in zip(sounds, ends, strict=True)]
+    before, after = (
+        sound_goes_on(one[: known + OVERHANG], other[: known + OVERHANG], known)
+        if min(len(one), len(other)) > known + EDGE // 2
+        else 0
+        for one, other in (early, late)
+    )
+    # Sound that runs on longer than a shot is a neighbour's, whose music aired there twice.
+    return before * (before < OVERHANG - EDGE), after * (after < OVERHANG - EDGE)
 
 
 def whole_copies(sense: Sense, reel: Reel, template: np.ndarray, lead: Lead) -> list[int]:

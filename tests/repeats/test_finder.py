@@ -77,6 +77,12 @@ def test_one_clipped_airing_does_not_shorten_a_repeat():
     assert found((20, A[:-10], 20, A, 20, A, 20)) == [(20, 2)]
 
 
+def test_sound_carries_an_edge_over_a_shot_that_does_not_match():
+    boxed = join(A)
+    boxed["description"]["layout"][-15:] = shots(3)["description"]["layout"]
+    assert found((20, A, 20, boxed, 20, A, 20)) == [(20, 3)]
+
+
 def test_an_advert_may_follow_itself():
     assert found((20, B, B, 20)) == [(10, 2)]
 
