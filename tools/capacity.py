@@ -27,6 +27,8 @@ KINDS = ("annotated-sd", "annotated-hd", *(f"plain-{kind}" for kind in plain.KIN
 STEPS = (100, 150, 200, 300, 400, 600, 900)
 STEP_S = 8
 PLAIN_CHANNELS, MOST_MB = {"sd": 100, "hd": 30}, 25
+BUDGET_CORES = 0.75
+"""The rest of the core receives, matches and records."""
 SETTLING_S, STEADY_S, SAMPLE_S = 20, 70, 5
 HELD_S = 8
 """By how much the S-frames of a channel that begins to be skimmed may fall behind."""
@@ -70,7 +72,7 @@ def _annotated(path: Path) -> str:
 
 def _plain(path: Path, airing: material.Airing, channels: int) -> str:
     """Every channel must be watched throughout, and every airing found and recorded."""
-    with receiving(channels, pictures=0, analysis_cores=1) as receiver:
+    with receiving(channels, pictures=0, analysis_cores=BUDGET_CORES) as receiver:
         idle_bytes = _memory_bytes(receiver)
         sender = _load(receiver, path, channels, SETTLING_S + STEADY_S)
         time.sleep(SETTLING_S)

@@ -1,5 +1,6 @@
 """What a skimmed programme sends to its analyser: all of its sound, and some of its key frames."""
 
+from collections import deque
 from itertools import pairwise
 from math import inf
 from operator import attrgetter
@@ -13,7 +14,8 @@ from stbfilter.ts.pes import VIDEO_STREAM_IDS, Pes, PesReader
 
 _CELL_TICKS = PTS_HZ // S_FRAMES_PER_S
 _REORDERING_S = 0.7  # by which a picture may be sent after one that is shown later
-_SPACING = 0.37  # of the scout's reach: key frames that follow more closely are passed over
+_SPACING = 0.41  # of the scout's reach: a key frame that follows more closely may be passed over
+_REMEMBERED_KEYS = 16
 
 
 class KeyAnalysis(LocalAnalysis):
@@ -30,11 +32,13 @@ class KeyAnalysis(LocalAnalysis):
         self._payloads: dict[int, bytes] = {}  # of the chosen key frames, by their cells
         self._cell: int | None = None
         self._sorted_s = self._key_s = -inf
+        self._keys_s: deque[float] = deque(maxlen=_REMEMBERED_KEYS)  # chosen or not
         self._taken_to = 0  # the position of the first picture that has not been looked at
 
     def _open(self, entry: CodedPicture) -> Readers:
         self._unsorted, self._payloads, self._cell = [], {}, None
         self._sorted_s, self._key_s, self._taken_to = entry.time_s, -inf, entry.position
+        self._keys_s.clear()
         return Readers(self._programme, entry, reads_video=False)
 
     def _run(self, readers: Readers, end: int, last: bool, descriptors: frozenset[str]) -> CodedRun:
@@ -46,10 +50,16 @@ class KeyAnalysis(LocalAnalysis):
                 break
             self._taken_to = following.position
             self._unsorted.append(picture)
-            if picture.random_access and picture.time_s - self._key_s >= _SPACING * self.reach_s:
+            if picture.random_access and self._is_needed(picture.time_s):
                 self._key_s = picture.time_s
                 self._payloads[picture.pts // _CELL_TICKS] = self._payload(picture, following)
         return run._replace(video=self._cells(last), purpose=Purpose.SCOUT)
+
+    def _is_needed(self, key_s: float) -> bool:
+        """Not if it is near the last one chosen, and the next is likely to come in time."""
+        self._keys_s.append(key_s)
+        longest_s = max((later - earlier for earlier, later in pairwise(self._keys_s)), default=0)
+        return key_s - self._key_s >= min(_SPACING * self.reach_s, self.reach_s - longest_s)
 
     def _payload(self, picture: CodedPicture, following: CodedPicture) -> bytes:
         reader = PesReader(picture.tracks.video_pid or 0)

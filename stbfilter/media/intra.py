@@ -11,6 +11,7 @@ from stbfilter.media.frames import DECODER_OPTIONS, Converter
 
 # "showall" gives out an intra picture whose neighbours the decoder has not seen.
 _OPTIONS = DECODER_OPTIONS | {"skip_loop_filter": "all", "flags2": "+showall"}
+_SHORTCUTS = {"mpeg2video": {"lowres": "1"}}  # half the size
 
 
 class IntraDecoder:
@@ -18,7 +19,7 @@ class IntraDecoder:
 
     def __init__(self, codec: str) -> None:
         self._context = cast(VideoCodecContext, av.CodecContext.create(codec, "r"))
-        self._context.thread_count, self._context.options = 1, dict(_OPTIONS)
+        self._context.thread_count, self._context.options = 1, _OPTIONS | _SHORTCUTS.get(codec, {})
         self._converter = Converter()
 
     def picture(self, payload: bytes) -> Picture | None:

@@ -1,8 +1,14 @@
+import asyncio
+import os
+import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from stbfilter.daemon.analysis import ChannelAnalysis
+from stbfilter.daemon.budget import Budget
+from stbfilter.daemon.pool import Pool
 from stbfilter.engine.examples import ClipFilter, PictureFilter
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.matcher import Matcher
@@ -129,3 +135,33 @@ def test_a_picture_that_a_key_frame_shows_is_found_with_its_edges(streams, tmp_p
     frames, airings = outcome(received(streams["short groups"], filters))
     assert expected and share_shown(frames) < 0.7
     assert [(a.start_s, a.end_s) for a in airings] == [(a.start_s, a.end_s) for a in expected]
+
+
+@pytest.mark.asyncio
+async def test_the_receiver_s_workers_skim_a_channel_that_the_budget_demotes(streams, filters):
+    data, size = streams["open groups"].read_bytes(), 1_000_000 // 16
+    multiplex, pool, budget = Multiplex(delivery=Delivery.DATAGRAMS), Pool(size=1), Budget(8)
+    channel = multiplex.follow(Matcher(FilterSet(filters)))
+    analysis, updates, states = ChannelAnalysis(channel, pool, budget), [], []
+    try:
+        await pool.run(300, os.getpid)  # a first start compiles
+        for step in range(2 * round(SECONDS + 25)):
+            multiplex.feed_bytes(data[step * size :][:size], step / 2)
+            ((_, update),) = multiplex.collect(step / 2, step / 2)
+            if step == 20:
+                assert budget.demote(analysis, time.monotonic())
+            analysis.take(update.coded, time.monotonic())
+            updates.append(update)
+            await asyncio.sleep(0)
+            for worker in pool._seats:
+                for _ in range(len(update.coded) + 2):  # a worker takes its jobs in turn
+                    await worker.run(60, os.getpid)
+            states.append(analysis.condition.state)
+    finally:
+        analysis.close()
+        await asyncio.sleep(0)
+        pool.close()
+    frames, airings = outcome(updates)
+    assert (states[19], states[60]) == ("analysing locally", "skimming")
+    assert [each.start_s for each in airings] == pytest.approx(STARTS_S, abs=0.3)
+    assert share_shown(frames) < 0.85

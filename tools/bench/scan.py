@@ -1,4 +1,4 @@
-"""`stbfilter scan` beside FFmpeg, which only copies an annotated broadcast or decodes a plain one."""
+"""`stbfilter scan`, beside FFmpeg copying an annotated broadcast or decoding a plain one."""
 
 import json
 import os
