@@ -51,12 +51,12 @@ def cpu_timed(command: list[object]) -> tuple[float, str]:
 
 
 def measure() -> list[Row]:
-    return _annotated() + _plain()
+    return _annotated() + _plain("hd", "x264's") + _plain("hd-captured", "broadcasters'")
 
 
-def _plain() -> list[Row]:
-    source, airing = plain.broadcast("hd")
-    path = _repeated(source, "scan-plain.ts", PLAIN_REPEATS)
+def _plain(kind: str, origin: str) -> list[Row]:
+    source, airing = plain.broadcast(kind)
+    path = _repeated(source, f"scan-{kind}.ts", PLAIN_REPEATS)
     scan = [Path(sys.executable).with_name("stbfilter"), "scan", "--clip", airing.example, "--json"]
     timed([*scan, source])  # this warms the caches
     looking_s, output = cpu_timed([*scan, path])
@@ -67,7 +67,7 @@ def _plain() -> list[Row]:
     decode = ["ffmpeg", "-v", "fatal", "-nostdin", "-threads", 1, "-i", path, "-f", "null", "-"]
     theirs_s, peer = cpu_timed(decode)[0], "`ffmpeg -threads 1 -f null`"
     minutes = PLAIN_REPEATS * plain.LENGTH_S // 60
-    work = f"`scan --clip` of {minutes} minutes of plain 1080-line H.264, airings 5% of the time"
+    work = f"`scan --clip` of {minutes} minutes of {origin} 1080-line H.264, 5% of it airings"
     return [
         Row(work, peer, "s of CPU", looking_s, theirs_s, 0.2),
         Row("the same without close looks", peer, "s of CPU", blind_s, theirs_s, 0.2),
