@@ -13,7 +13,7 @@ from stbfilter.errors import StbfilterError, UsageError
 if TYPE_CHECKING:
     from stbfilter.reconcile.bookings import NightDates
     from stbfilter.reconcile.spellings import DateOrder
-    from stbfilter.reconcile.verdicts import Finding
+    from stbfilter.reconcile.verdicts import AuditFinding
 
 
 def reconcile(
@@ -25,7 +25,7 @@ def reconcile(
     date_order: DateOrder | None = None,
     night_dates: NightDates | None = None,
     columns: Mapping[str, str] | None = None,
-) -> list[Finding]:
+) -> list[AuditFinding]:
     """A verdict for each row of a CSV or XLSX sheet, in its order, and then the extra airings.
 
     `config` is the receiver's configuration file. The rest are as `stbfilter reconcile` has them.

@@ -42,7 +42,7 @@ class ProofOrder(NamedTuple):
     languages: tuple[str, ...] = ()
 
 
-class _Stretch(NamedTuple):
+class _Portion(NamedTuple):
     """Some pictures of the clip that come from one file, or that no file has."""
 
     source: Playable | None
@@ -87,7 +87,7 @@ def _format(source: Playable, at_s: float) -> tuple[tuple[int, int], int]:
     return size, rates_hz[0] if rates_hz else playback.rate_for(None)
 
 
-def _stretches(order: ProofOrder, sources: list[Playable], rate_hz: int) -> Iterator[_Stretch]:
+def _stretches(order: ProofOrder, sources: list[Playable], rate_hz: int) -> Iterator[_Portion]:
     """Where files overlap, the earlier one serves."""
     total, done = max(1, int(order.length_s * rate_hz)), 0
     for file, source in zip(order.files, sources, strict=True):
@@ -95,20 +95,20 @@ def _stretches(order: ProofOrder, sources: list[Playable], rate_hz: int) -> Iter
             until = min(total, round((until_s - file.offset_s) * rate_hz))
             while done < until:
                 count = min(until - done, _STEP_S * rate_hz)
-                yield _Stretch(giver, file.offset_s + done / rate_hz, count)
+                yield _Portion(giver, file.offset_s + done / rate_hz, count)
                 done += count
     if not done:
         raise StbfilterError("the recording ends before this airing begins")
 
 
-def _sound(stretch: _Stretch, rate_hz: int) -> av.AudioFrame:
+def _sound(stretch: _Portion, rate_hz: int) -> av.AudioFrame:
     source, start_s, count = stretch
     if source:
         return playback.sound_frame(source.sound(start_s, count / rate_hz))
     return playback.sound_frame(np.zeros((2, count * SAMPLE_RATE_HZ // rate_hz), np.float32))
 
 
-def _pictures(stretch: _Stretch, size: tuple[int, int], rate_hz: int) -> Iterator[np.ndarray]:
+def _pictures(stretch: _Portion, size: tuple[int, int], rate_hz: int) -> Iterator[np.ndarray]:
     """Each is the three planes of 4:2:0, end to end."""
     source, start_s, count = stretch
     if source and not source.is_sound_only:

@@ -35,7 +35,7 @@ class OnScreen(NamedTuple):
     pixel_aspect: av.AVRational
 
 
-class _Part(NamedTuple):
+class _Unbroken(NamedTuple):
     """A stretch of a file in which the clock does not jump."""
 
     start_s: float
@@ -130,15 +130,17 @@ class Playable:
                 return shown
         raise StbfilterError("no picture can be decoded there; the video is damaged or scrambled")
 
-    def _find_parts(self) -> list[_Part]:
+    def _find_parts(self) -> list[_Unbroken]:
         with open_regular(self._path) as file:
             runs = find_runs(file)
         if not runs:
             raise StbfilterError("there is no picture or sound yet, or it is scrambled")
-        return [_Part(run.start_s, run.end_s, range(run.first_byte, run.end_byte)) for run in runs]
+        return [
+            _Unbroken(run.start_s, run.end_s, range(run.first_byte, run.end_byte)) for run in runs
+        ]
 
     @contextmanager
-    def _open(self, part: _Part) -> Iterator[MediaFile | None]:
+    def _open(self, part: _Unbroken) -> Iterator[MediaFile | None]:
         with open_regular(self._path) as file:
             try:
                 container = av.open(_Window(file, part.bytes), "r", "mpegts", DECODER_OPTIONS)
@@ -152,19 +154,19 @@ class Playable:
 class PlayableExample(Playable):
     """A file of any format, taken to have one clock."""
 
-    def _find_parts(self) -> list[_Part]:
+    def _find_parts(self) -> list[_Unbroken]:
         with open_media(self._path) as media:
             if not media.duration_s:
                 raise StbfilterError("the file does not say how long it is, so it cannot be played")
-            return [_Part(0, media.duration_s, range(0))]
+            return [_Unbroken(0, media.duration_s, range(0))]
 
     @contextmanager
-    def _open(self, part: _Part) -> Iterator[MediaFile | None]:
+    def _open(self, part: _Unbroken) -> Iterator[MediaFile | None]:
         with open_media(self._path) as media:
             yield media
 
 
-def _passage(media: MediaFile, part: _Part, start_s: float, end_s: float) -> Passage | None:
+def _passage(media: MediaFile, part: _Unbroken, start_s: float, end_s: float) -> Passage | None:
     container, video, audio = media
     leader = video or audio
     if not leader:

@@ -46,7 +46,7 @@ class Booking(NamedTuple):
     """Unix time. There are two in the hour that the end of summer time repeats."""
 
 
-class _Written(NamedTuple):
+class _SheetRow(NamedTuple):
     """A row whose date cannot be settled until all are read."""
 
     worksheet: str | None
@@ -79,7 +79,7 @@ def read_bookings(data: bytes, style: SheetStyle) -> list[Booking]:
     return bookings
 
 
-def _written(data: bytes, style: SheetStyle) -> Iterator[_Written]:
+def _written(data: bytes, style: SheetStyle) -> Iterator[_SheetRow]:
     nearest: dict[str, int] = {}
     for worksheet, rows in grids(data):
         for _, header in islice(rows, _MAX_ROWS_ABOVE_HEADER):
@@ -103,7 +103,7 @@ def _under(
     places: dict[str, int],
     worksheet: str | None,
     rows: Iterator[tuple[int, list[str]]],
-) -> Iterator[_Written]:
+) -> Iterator[_SheetRow]:
     date_at, time_at = places.get("date", places.get("time")), places.get("time")
     wanted = date_at, time_at, places["channel"], places["spot"], places.get("zone")
     is_utc = re.search(r"\b(utc|gmt)\b(?![-+])", plain(header[time_at or date_at or 0]))
@@ -133,14 +133,14 @@ def _under(
                 f"{where}: cannot read '{clock or day}' as a time; write 20:15, 20:15:30 or 25:10"
             ) from None
         read = ClockTime(read.seconds, read.zone or time_zone(zone) or (UTC if is_utc else None))
-        yield _Written(worksheet, number, channel, spot, day_text, read, is_one_cell)
+        yield _SheetRow(worksheet, number, channel, spot, day_text, read, is_one_cell)
 
 
 def _moment(text: str) -> tuple[str, str]:
     return spellings.split_moment(plain(text))
 
 
-def _days(rows: list[_Written], given: DateOrder | None) -> dict[str, date]:
+def _days(rows: list[_SheetRow], given: DateOrder | None) -> dict[str, date]:
     """What each spelling of a date means. One that is clear settles the order of all."""
     firsts = {row.date: row for row in reversed(rows)}
     readings = {}
@@ -160,7 +160,7 @@ def _days(rows: list[_Written], given: DateOrder | None) -> dict[str, date]:
     return {text: days[orders[0]] for text, days in readings.items()}
 
 
-def _night_s(rows: list[_Written], style: SheetStyle) -> float:
+def _night_s(rows: list[_SheetRow], style: SheetStyle) -> float:
     """Times before this are on the day after their date."""
     if style.night_dates:
         return style.edge_s if style.night_dates == "broadcast" else 0
@@ -179,5 +179,5 @@ def _where(worksheet: str | None, number: int) -> str:
     return f"line {number}" if worksheet is None else f"'{worksheet}', row {number}"
 
 
-def _fault(row: _Written, message: str) -> UsageError:
+def _fault(row: _SheetRow, message: str) -> UsageError:
     return UsageError(f"{_where(row.worksheet, row.row)}: {message}")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from typing import Any, TextIO, get_args
 
-from stbfilter.reconcile.verdicts import Finding, Verdict
+from stbfilter.reconcile.verdicts import AuditFinding, Verdict
 from stbfilter.storage.export import iso_time, write_csv
 from stbfilter.storage.zones import zone_name
 
@@ -15,7 +15,7 @@ _COLUMNS = (
 )
 
 
-def finding_json(finding: Finding) -> dict[str, Any]:
+def finding_json(finding: AuditFinding) -> dict[str, Any]:
     verdict, channel, spot, booked, start, end, event, note, row, worksheet = finding
     return {
         "verdict": verdict,
@@ -33,10 +33,10 @@ def finding_json(finding: Finding) -> dict[str, Any]:
     }
 
 
-def write_findings_csv(out: TextIO, findings: Iterable[Finding], zone: tzinfo | None) -> None:
+def write_findings_csv(out: TextIO, findings: Iterable[AuditFinding], zone: tzinfo | None) -> None:
     name = zone_name(zone)
 
-    def record(finding: Finding) -> dict[str, Any]:
+    def record(finding: AuditFinding) -> dict[str, Any]:
         booked, start = (wall_time(at, zone) for at in (finding.booked, finding.start))
         return finding_json(finding) | {"booked": booked, "start": start, "time_zone": name}
 
@@ -47,6 +47,6 @@ def wall_time(unix_time: float | None, zone: tzinfo | None) -> str:
     return f"{datetime.fromtimestamp(unix_time, zone):%Y-%m-%d %H:%M:%S}" if unix_time else ""
 
 
-def count_verdicts(findings: Iterable[Finding]) -> dict[Verdict, int]:
+def count_verdicts(findings: Iterable[AuditFinding]) -> dict[Verdict, int]:
     counts = Counter(finding.verdict for finding in findings)
     return {verdict: counts[verdict] for verdict in get_args(Verdict)}

@@ -27,7 +27,7 @@ _BLINK_S = 1  # a gap this short hides no spot
 _AT_GAP_S = 3  # an airing that is found this near to a gap may have run into it
 
 
-class Finding(NamedTuple):
+class AuditFinding(NamedTuple):
     """A booking and what became of it, or an airing that nobody booked."""
 
     verdict: Verdict
@@ -65,7 +65,7 @@ def reconcile(
     zone: tzinfo | None = None,
     edge_s: float = 0,
     now: float | None = None,
-) -> list[Finding]:
+) -> list[AuditFinding]:
     """The bookings in the sheet's order, then the extras by time.
 
     An extra is an airing of one of the sheet's spots, on one of its channels, between its first
@@ -91,7 +91,7 @@ class _Audit:
     ) -> None:
         self._db, self._tolerance_s, self._now = db, tolerance_s, now
         self._zone, self._edge_s = zone, edge_s
-        self._found: dict[int, Finding] = {}
+        self._found: dict[int, AuditFinding] = {}
         self._served: set[int] = set()
         self._bookings = list(bookings)
         self._resolve_names()
@@ -103,7 +103,7 @@ class _Audit:
         self._gaps = cache(PeriodGaps(db, channels, *period, now).gaps)
         self._airings = self._read_airings(channels, *period)
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[AuditFinding]:
         self._pair(lambda booking: self._on_time(booking.times[0]))
         self._pair(lambda b: self._on_time(b.times[1]) if len(b.times) > 1 else None)
         for index, booking in self._waiting():
@@ -228,18 +228,18 @@ class _Audit:
         worksheet, row, channel, spot, times = self._bookings[index]
         start, end, event = aired[:3] if aired else (None, None, None)
         due = min(times, key=lambda at: abs(at - (start or 0)))
-        self._found[index] = Finding(
+        self._found[index] = AuditFinding(
             verdict, channel, spot, due, start, end, event, note, row, worksheet
         )
         if aired:
             self._served.add(aired.id)
 
-    def _extras(self) -> Iterator[Finding]:
+    def _extras(self) -> Iterator[AuditFinding]:
         for (channel, spot), airings in self._airings.items():
             for aired in airings:
                 if aired.id not in self._served and self._first <= aired.start < self._last:
                     note = ", ".join(_flaws(aired)) if aired.is_flawed else ""
-                    yield Finding("extra", channel, spot, None, *aired[:3], note)
+                    yield AuditFinding("extra", channel, spot, None, *aired[:3], note)
 
 
 def _flaws(aired: _Aired) -> Iterator[str]:
