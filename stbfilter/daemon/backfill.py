@@ -5,20 +5,20 @@ All progress is in the database, so a restart goes on where the last run stopped
 
 import asyncio
 import contextlib
-import hashlib
-import json
 import logging
 import sqlite3
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from stbfilter.daemon import backfill_job
+from stbfilter.daemon.backfill_filters import searchable, sought_of
 from stbfilter.daemon.watcher import Services
-from stbfilter.engine.examples import ClipFilter, Filter
+from stbfilter.engine.examples import Filter
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.errors import StbfilterError
 from stbfilter.history import added
-from stbfilter.history.search import MARGIN_S, can_search, length_s, need_of
+from stbfilter.history.search import MARGIN_S, length_s
 from stbfilter.history.segment import SEGMENT_S
 from stbfilter.history.spans import Span
 from stbfilter.service.workers import Worker
@@ -35,6 +35,10 @@ IDLE_S = 5.0
 RETRY_S = 60.0
 LONGEST_WAIT_S = 120.0
 """For the end of an airing that was on when its filter came."""
+EXAMPLES_WAIT_S = 60.0
+"""For the rest of many new examples, so that they are searched for together."""
+MAX_EXAMPLES_S = 2 * 3600
+"""In one search, which bounds the memory of its index."""
 _JOB_LIMIT_S = 1800  # generous, since at the lowest priority a worker may get little of a core
 _FILTERS_A_JOB = 16  # so that pickling them never holds up the event loop
 
@@ -87,30 +91,42 @@ class Backfill:
         self._searches, self.progress, self._filter_set = [], {}, None
 
     async def _take_up_news(self) -> None:
-        library, now = self._services.library, self._keeper.clock.now()
+        library = self._services.library
         if library.filter_set is not self._filter_set:
-            filter_set = library.filter_set
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(library.complete.wait(), EXAMPLES_WAIT_S)
+            filter_set, now = library.filter_set, self._keeper.clock.now()
             self._dismiss_worker()
-            self._filters = {one.name: one for one in _definitions(filter_set) if can_search(one)}
+            self._filters = {one.name: one for one in searchable(filter_set)}
             self._sought = await asyncio.to_thread(
-                lambda: {name: _sought(one) for name, one in self._filters.items()}
+                lambda: {name: sought_of(one) for name, one in self._filters.items()}
             )
             if new := await self._transact(afterwards.unsought, self._sought):
                 await self._keeper.write()
                 starts = await asyncio.to_thread(self._starts, None, (-float("inf"), now))
                 since = min((start for start, _ in starts), default=now)
-                await self._transact(afterwards.begin_search, new, (since, now))
+                await self._transact(self._begin, new, (since, now))
             await self._read_searches()
             self._filter_set = filter_set
         for path, (channel, start, end) in await asyncio.to_thread(
             list, added.notes(self._history)
         ):
-            if self._sought:
-                within = start - MARGIN_S, end  # an airing may begin just before its first frame
-                await self._transact(afterwards.begin_search, self._sought, within, channel)
+            within = start - MARGIN_S, end  # an airing may begin just before its first frame
+            await self._transact(self._begin, self._sought, within, channel)
             await asyncio.to_thread(path.unlink)
             self._keeper.sweep_soon()
             await self._read_searches()
+
+    def _begin(
+        self, db: sqlite3.Connection, names: Iterable[str], within: Span, channel: str | None = None
+    ) -> None:
+        groups: dict[float, dict[str, Sought]] = defaultdict(dict)
+        total_s = 0.0
+        for name in names:
+            groups[total_s // MAX_EXAMPLES_S][name] = self._sought[name]
+            total_s += length_s(self._filters[name])
+        for group in groups.values():
+            afterwards.begin_search(db, group, within, channel)
 
     async def _read_searches(self) -> None:
         self._searches = await self._transact(afterwards.open_searches)
@@ -158,17 +174,28 @@ class Backfill:
         starts = await asyncio.to_thread(self._starts, search.channel, around)
         first = min((start for start, _ in starts), default=ripe)
         stop = min(max(first, search.reached) + SEGMENT_S, ripe)
-        needs = {self._sought[name].needs for name in search.filters}
         for channel in sorted({channel for start, channel in starts if start < stop + MARGIN_S}):
             if any(self._filters[name].watches(channel) for name in search.filters):
-                worker = await self._staffed()
-                job = self._history.path, search.filters, needs, channel, (search.reached, stop)
-                searched = await worker.run(_JOB_LIMIT_S, backfill_job.search, *job)
+                searched = await self._searched(search.filters, channel, (search.reached, stop))
                 is_stale = self._services.library.filter_set is not self._filter_set
                 if is_stale or keeper.clock.era is not era:
                     return
                 await self._keep(search, channel, searched)
         await self._transact(afterwards.note_reached, search.id, stop)
+
+    async def _searched(
+        self, names: tuple[str, ...], channel: str, within: Span
+    ) -> backfill_job.Searched:
+        """A stretch that fails twice is left as not watched, so that it holds up no other."""
+        job = self._history.path, names, channel, within
+        for _ in range(2):
+            worker = await self._staffed()
+            try:
+                return await worker.run(_JOB_LIMIT_S, backfill_job.search, *job)
+            except StbfilterError as error:
+                log.warning("%s: a part of its history was not searched: %s", channel, error)
+                self._dismiss_worker()
+        return backfill_job.Searched([], {})
 
     async def _keep(self, search: Search, channel: str, searched: backfill_job.Searched) -> None:
         store, sought = self._services.store, set(search.filters)
@@ -219,17 +246,3 @@ class Backfill:
                 return work(db, *arguments)
 
         return await asyncio.to_thread(run)
-
-
-def _definitions(filters: FilterSet) -> list[Filter]:
-    clips = (definition for each in filters.clips for definition, _ in each.numbered.values())
-    return [*filters.pictures.definitions, *clips]
-
-
-def _sought(definition: Filter) -> Sought:
-    if isinstance(definition, ClipFilter):
-        told = f"{definition.example.digest} {definition.sensitivity} {definition.independent}"
-    else:
-        told = f"{definition.example.views['layout'].tobytes().hex()} {definition.measure}"
-    channels = None if definition.channels is None else json.dumps(sorted(definition.channels))
-    return Sought(hashlib.sha256(told.encode()).hexdigest()[:16], need_of(definition), channels)

@@ -2,14 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from stbfilter.engine.examples import Filter
 from stbfilter.history.folder import History
-from stbfilter.history.search import Finding, Searcher
+from stbfilter.history.search import Finding, Searcher, need_of
 from stbfilter.history.spans import Need, Span, held
 
 _LOWEST_PRIORITY = 19
@@ -30,10 +30,8 @@ def learn(filters: Sequence[Filter]) -> None:
     _filters.update((each.name, each) for each in filters)
 
 
-def search(
-    folder: Path, names: tuple[str, ...], needs: Collection[Need], channel: str, within: Span
-) -> Searched:
-    history = History(folder)
+def search(folder: Path, names: tuple[str, ...], channel: str, within: Span) -> Searched:
+    history, needs = History(folder), {need_of(_filters[name]) for name in names}
     findings = _searcher(names).find(history, channel, within)
     # Asked afterwards, so that nothing counts as searched that was deleted meanwhile.
     return Searched(findings, {n: held(history, channel, within, n, verify=True) for n in needs})

@@ -9,11 +9,13 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from math import inf
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from stbfilter.history.spans import Need, Span
 from stbfilter.storage.eras import WRONG_CLOCK
 from stbfilter.storage.gaps import Gap, uncovered
+
+_Need = Literal["picture", "sound"] | None
+_Span = tuple[float, float]
 
 
 class Sought(NamedTuple):
@@ -21,7 +23,7 @@ class Sought(NamedTuple):
 
     signature: str
     """Of its example and of the settings that decide what matches."""
-    needs: Need
+    needs: _Need
     channels: str | None
     """A JSON list. None means every channel."""
 
@@ -65,7 +67,7 @@ def unsought(db: sqlite3.Connection, filters: Mapping[str, Sought]) -> dict[str,
 
 
 def begin_search(
-    db: sqlite3.Connection, filters: Mapping[str, Sought], within: Span, channel: str | None = None
+    db: sqlite3.Connection, filters: Mapping[str, Sought], within: _Span, channel: str | None = None
 ) -> None:
     since, until = within
     search = db.execute(
@@ -91,7 +93,7 @@ def note_searched(
     db: sqlite3.Connection,
     search: int,
     channel: str,
-    spans: Mapping[Need, Iterable[Span]],
+    spans: Mapping[_Need, Iterable[_Span]],
     found: int,
 ) -> None:
     """`spans` say when the history had what filters need. Noting them twice does no harm."""
@@ -136,8 +138,8 @@ class SearchedTime:
     """The time in one period that filters have watched afterwards."""
 
     def __init__(self, db: sqlite3.Connection, since: float, until: float) -> None:
-        self._spans: dict[tuple[int, str | None], dict[str, list[Span]]] = defaultdict(dict)
-        self._parts: dict[str, list[tuple[dict[str, list[Span]], list[str] | None, float]]] = {}
+        self._spans: dict[tuple[int, str | None], dict[str, list[_Span]]] = defaultdict(dict)
+        self._parts: dict[str, list[tuple[dict[str, list[_Span]], list[str] | None, float]]] = {}
         query = "SELECT * FROM searched_spans WHERE end > ? AND start < ?"
         for search, channel, needs, start, end in db.execute(query, (since, until)):
             self._spans[search, needs].setdefault(channel, []).append((start, end))
