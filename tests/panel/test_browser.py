@@ -385,7 +385,7 @@ def test_a_trial_uses_the_channels_on_screen_and_owns_up_to_failure(tab, receive
     tab.click("Try it")
     tab.expect("dialog", "Found 1 airing in 1 recording of these channels")
 
-    proxy.faults["POST .*/trial"] = answering(503)
+    proxy.faults["POST .*/trial"] = answering(503, 503)
     tab.click("Try it")
     tab.expect("dialog .notice", "Nothing was searched")
     assert "Found" not in tab.text("dialog")
