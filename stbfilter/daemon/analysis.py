@@ -104,7 +104,7 @@ class ChannelAnalysis:
             self._abandon()
             self._channel.restart_analysis()
             if self._budget.demote(self, now_s):
-                self._channel.skims = True
+                self._channel.skims = self._budget.skims(self)
             else:
                 self._budget.evict(self, now_s)
                 self.condition = conditions.BEHIND

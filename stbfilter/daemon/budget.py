@@ -8,7 +8,7 @@ turned out last.
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from statistics import fmean
+from statistics import median
 
 ASSUMED_CORES, ASSUMED_SKIMMED_CORES = 0.15, 0.025
 """What a channel is taken to cost until it has been measured, unless the others cost less."""
@@ -26,6 +26,7 @@ _HEADROOM = 0.9
 _UPGRADE_ROOM = 0.8  # less, so that a channel does not go back and forth
 _SMOOTHING_S, _SKIMMED_SMOOTHING_S = 10, 120  # skimming is dear only during an airing
 _FIRST_MEASURE_S = 2
+_TYPICAL_S = 60  # of skimming, until which a channel's cost is partly taken to be the usual
 
 
 @dataclass(slots=True)
@@ -103,7 +104,8 @@ class Budget:
         room_cores = self.cores if is_radio else _HEADROOM * self.cores
         if now_s - claim.evicted_at_s < REST_S or not 0 < least_cores <= room_cores:
             return False
-        claim.skims = can_skim and self._used_cores + self._full(claim) > room_cores
+        is_resting = now_s - claim.demoted_at_s < SKIMMING_S
+        claim.skims = can_skim and (is_resting or self._used_cores + self._full(claim) > room_cores)
         self._admitted[channel], self._least_cores = claim, least_cores
         self._used_cores += self.cost(channel)
         self.settled &= claim.current.measured
@@ -134,12 +136,15 @@ class Budget:
             self._choose(claim, now_s)
 
     def demote(self, channel: Hashable, now_s: float) -> bool:
-        """Skim a channel whose full analysis cannot keep up. False if that is no way out."""
+        """A channel cannot keep up: skim it or, failing that, all others. False if all were."""
         claim = self._claims[channel]
-        if claim.skims or not claim.can_skim:
-            return False
-        claim.skims, claim.demoted_at_s = True, now_s
-        return True
+        behind = [claim] if claim.can_skim and not claim.skims else self._admitted.values()
+        demoted = [each for each in behind if each.can_skim and not each.skims]
+        for each in demoted:
+            each.skims = True
+        for each in self._claims.values():  # the machine is short, whatever the budget says
+            each.demoted_at_s = now_s
+        return bool(demoted)
 
     def evict(self, channel: Hashable, now_s: float) -> None:
         self._admitted.pop(channel).evicted_at_s = now_s
@@ -167,9 +172,12 @@ class Budget:
 
     def _least(self, claim: _Claim) -> float:
         """With key frames far apart, skimming saves nothing."""
-        skimmed = claim.skimmed.cores(self._usual_skimmed_cores) if claim.can_skim else math.inf
-        return min(skimmed, self._full(claim))
+        if not claim.can_skim:
+            return self._full(claim)
+        # An airing in a channel's first seconds must not turn it, or others, out.
+        usual, trust = self._usual_skimmed_cores, min(claim.skimmed.stream_s / _TYPICAL_S, 1)
+        return min(usual + trust * (claim.skimmed.cores(usual) - usual), self._full(claim))
 
 
 def _usual(costs: list[_Cost], assumed: float) -> float:
-    return min(assumed, fmean([cost.cores(0.0) for cost in costs if cost.measured] or [assumed]))
+    return min(assumed, median([cost.cores(0.0) for cost in costs if cost.measured] or [assumed]))

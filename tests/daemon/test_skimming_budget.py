@@ -44,7 +44,19 @@ def test_full_analysis_comes_back_when_there_is_room():
 
 def test_a_channel_that_falls_behind_is_skimmed_before_it_is_turned_out():
     budget = Budget(1)
-    run(budget, 1, 5)
+    run(budget, 3, 5)
     assert budget.demote(0, 5)
-    assert run(budget, 1, 5, 5) == ["s"] * 5
-    assert not budget.demote(0, 10)
+    assert run(budget, 3, 5, 5) == ["sFF"] * 5
+    assert budget.demote(0, 10)
+    assert run(budget, 3, 5, 10) == ["sss"] * 5
+    assert not budget.demote(0, 15)
+
+
+def test_an_airing_in_the_first_seconds_turns_no_channel_out():
+    budget = Budget(0.25)
+    for now_s in range(40):
+        budget.enforce(now_s)
+        for name in range(8):
+            assert budget.ask(name, now_s, can_skim=True)
+            is_dear = not budget.skims(name) or (name == 3 and now_s < 18)
+            budget.spend(name, 0.14 if is_dear else 0.02, 1)
