@@ -17,9 +17,10 @@ SIGNED = "/a%2fb/%7Ex//c,d.ts?acl=%2F*~hmac=a%3d%3D+b&e=%41|[1]"
 async def test_a_stream_that_ends_is_asked_for_again_after_a_break():
     with Provider({"/1": STREAM}) as web:
         async with Heard(parse_address(web.url("/1"))) as heard:
-            await heard.until(lambda: heard.told.count("break") == 2)
+            await heard.until(lambda: heard.input.counts["broken_connections"] == 2)
     assert b"".join(heard.told[: heard.told.index("break")]) == STREAM
     assert (heard.data, heard.input.counts) == (2 * STREAM, {"broken_connections": 2})
+    assert heard.told.count("break") == 2
 
 
 @pytest.mark.parametrize("password", ["secret", "пароль密码", "a%40b%2F"])

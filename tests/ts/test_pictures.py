@@ -41,7 +41,8 @@ def test_random_access_is_read_from_the_headers(stream_type, units, expected):
 def test_key_pictures_are_those_that_ffmpeg_finds_even_without_tables(shared_data, name):
     path = shared_data / "captures" / f"{name}.ts"
     packets = Framer().feed(path.read_bytes())
-    finder, marks, at = PictureFinder(guess_pmt(packets)), [], 0
+    pmt = guess_pmt(packets)
+    finder, marks, at = PictureFinder(pmt, pmt.video.pid), [], 0
     while at < len(packets):
         at += finder.feed(packets[at : at + 999], at, 0.0)
         marks += finder.take()[0]
