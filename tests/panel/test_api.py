@@ -131,9 +131,10 @@ def test_an_example_taken_from_a_recording_is_found_there_by_a_trial(receiver, a
     for length_s, kind in ((3, "clip"), (None, "image")):
         source = {"recording": airing["recording_id"], "start_s": start_s, "length_s": length_s}
         example = receiver.call("POST", "api/examples/from-recording", json=source)
-        match = receiver.call("POST", trial, json={"example": example["id"]})["matches"][0]
+        matches = receiver.call("POST", trial, json={"example": example["id"]})["matches"]
         assert example["kind"] == kind
-        assert match["start_s"] - 0.4 < start_s < match["end_s"]
+        # The advert loops, so the recording may hold other airings too.
+        assert sum(match["start_s"] - 0.4 < start_s < match["end_s"] for match in matches) == 1
     assert receiver.call("POST", trial, json={"filter": "listed"})["matches"] == []
 
 
