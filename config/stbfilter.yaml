@@ -15,6 +15,7 @@ channels:
   # - {name: News, url: "udp://239.1.1.1:5000", interface: eth0}
   # - {name: Sport, url: "rtp://192.0.2.7@232.1.1.2:5000", program: 1201}
   # - {name: Local, url: "http://192.0.2.9:5004/auto/v5.1"}
+  # - {name: Web, url: "https://example.org/live/master.m3u8"}
 
 playlists:
   # - {path: operator.m3u, interface: eth0, only: [Documentaries, "Film*"], skip: "* SD"}
@@ -22,7 +23,9 @@ playlists:
 filters:
   # - {name: advert, clip: advert.mp4}
   # - {clip: spots, record: false}                  # a folder gives one filter per file
-  # - {name: quiz, clip: titles.mp4, after: 30m}    # the programme that follows its titles
+  # - {sound: jingle.mp3}
+  # - {name: quiz, clip: titles.mp4, until: credits, after: 1h, cooldown: 20h}
+  # - {name: credits, clip: credits.mp4, record: false}
   # - {name: title-card, image: title.jpg, sensitivity: strict}
   # - {name: weather, image: map.png, match: similar, channels: [News], record: false}
 
@@ -35,6 +38,7 @@ recordings:
   # max_size: 500 GB
   # min_free: 500 MB
 
+# history: {max_age: 30 days, max_size: 5 GB}
 # look_back_memory: 1 GB
 # analysis_cores: 2
 

@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 
 from stbfilter.descriptors.catalog import S_FRAMES_PER_S
-from stbfilter.engine.clips import ClipEvents, Clips
+from stbfilter.engine.clips import Claimer, Clips
 from stbfilter.engine.examples import CLIP_FRAMES_PER_S, ClipFilter
 from tools.clip_footage import cut, never_aired, videos
 
@@ -21,7 +21,7 @@ def watch(title: str, filters: list[ClipFilter]) -> None:
     for video, (frames, flat) in videos(0).items():
         others = {each.name for each in filters if each.name.split()[0] != video}
         times_s = np.arange(0, len(frames), step) / CLIP_FRAMES_PER_S
-        events = ClipEvents(clips, "", itertools.count(), exhaustive=False)
+        events = Claimer(clips, "", itertools.count(), exhaustive=False)
         airings = events.align(frames[::step, 0], flat[::step], times_s) + events.flush()
         ended = (each for each in airings if each.final and each.confirmed)
         alarms += [(video, each) for each in ended if each.filter in others]

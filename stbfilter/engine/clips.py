@@ -10,8 +10,7 @@ from stbfilter.alignment.aligner import Aligner, AnyLibrary
 from stbfilter.alignment.track import Alignment
 from stbfilter.engine.claims import Claim, Pair
 from stbfilter.engine.examples import ClipDescriptor, ClipFilter
-from stbfilter.engine.shots import Shots
-from stbfilter.engine.shots import empty_library as empty_library
+from stbfilter.engine.shots import Shots, empty_library
 from stbfilter.engine.sounds import EMPTY_SOUND_LIBRARY, Soundtrack, is_hushed
 from stbfilter.metadata.sframe import lacks_evidence
 
@@ -58,7 +57,7 @@ def _identity(definition: ClipFilter) -> tuple[str, str]:
     return definition.name, definition.example.digest
 
 
-class ClipEvents:
+class Claimer:
     """One channel's claims by one sense."""
 
     def __init__(self, clips: Clips, channel: str, keys: Iterator[int], exhaustive: bool) -> None:

@@ -8,12 +8,12 @@ import numpy as np
 from stbfilter.alignment.words import STRIDE
 from stbfilter.descriptors.catalog import DESCRIPTION, S_FRAMES_PER_S, WORDS_PER_S_FRAME
 from stbfilter.engine.airing import Airing
-from stbfilter.engine.clips import ClipEvents
+from stbfilter.engine.clips import Claimer
 from stbfilter.engine.contest import Contests
 from stbfilter.engine.examples import ClipExample, ClipFilter, PictureExample, PictureFilter
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.looks import Look, Verdict
-from stbfilter.engine.pictures import PictureEvents
+from stbfilter.engine.pictures import PictureRuns
 from stbfilter.filtering.measure import preset
 from stbfilter.filtering.stream import Counts
 from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT, SFRAME
@@ -30,10 +30,8 @@ class Matcher:
         self._can_look = can_look
         keys = itertools.count(1)
         self.filters, self.channel = filters, channel
-        self._pictures = PictureEvents(filters.pictures, channel, keys)
-        self._clips = [
-            ClipEvents(each, channel, keys, filters.exhaustive) for each in filters.clips
-        ]
+        self._pictures = PictureRuns(filters.pictures, channel, keys)
+        self._clips = [Claimer(each, channel, keys, filters.exhaustive) for each in filters.clips]
         self._contests = Contests(keys)
 
     @property

@@ -78,7 +78,7 @@ class _Passing:
         ]
 
 
-class PictureEvents:
+class PictureRuns:
     """One channel's runs of passing frames."""
 
     def __init__(self, pictures: Pictures, channel: str, keys: Iterator[int]) -> None:

@@ -14,7 +14,7 @@ from stbfilter.alignment.diagonals import Diagonals
 from stbfilter.alignment.pyramid import Pyramid
 from stbfilter.descriptors.catalog import S_FRAMES_PER_S
 from stbfilter.engine.airing import Airing
-from stbfilter.engine.clips import ClipEvents, Clips
+from stbfilter.engine.clips import Claimer, Clips
 from stbfilter.engine.examples import CLIP_FRAMES_PER_S, ClipExample, ClipFilter
 from stbfilter.filtering.measure import Sensitivity
 from stbfilter.search.frames import by_programme
@@ -78,7 +78,7 @@ def search(query: ClipExample, index: Index, sensitivity: Sensitivity) -> list[M
 
 
 def _traces(clips: Clips, frames: np.ndarray) -> list[list[Airing]]:
-    events = ClipEvents(clips, "", itertools.count(), exhaustive=False)
+    events = Claimer(clips, "", itertools.count(), exhaustive=False)
     traces: defaultdict[int, list[Airing]] = defaultdict(list)
     claims = events.align(frames["layout"], frames["flat"], frames["time_s"])
     for claim in claims + events.flush():
