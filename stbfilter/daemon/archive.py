@@ -49,6 +49,10 @@ class Archive:
         for cut in update.unwanted:
             if file := self._files.pop(cut.key, None):
                 file.take.discard()
+        # Even in a round with no bytes, or the whole of the next burst would be dropped.
+        for file in self._files.values():
+            if file.is_open and file.take.broken and self._store.recorder.accepting:
+                self._channel.split(file.cut)
         if not self._events:
             for key in [key for key, file in self._files.items() if not file.is_open][:-_CLOSED]:
                 del self._files[key]
@@ -81,8 +85,6 @@ class Archive:
         if piece.last:
             file.take.close()
             file.is_open = False
-        elif file.take.broken and self._store.recorder.accepting:
-            self._channel.split(piece.cut)
 
     def _start(self, cut: Cut) -> _CutFile:
         channel, before = self._channel, self._files.get(cut.follows or 0)

@@ -173,8 +173,7 @@ class Watcher:
         if len(update.frames):
             self.fresh_frames.append(update.frames)
         self._tap.add(update.frames, time.monotonic())
-        if update.pieces or update.airings:
-            self.archive.keep(update)
+        self.archive.keep(update)
         for placed in update.airings:
             if placed.airing.final:
                 self._services.tally.add(self.config.name, placed.airing.filter)

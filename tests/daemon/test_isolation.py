@@ -162,7 +162,8 @@ async def test_a_long_recording_resumes_in_a_new_file_when_the_disk_is_back(
         disk.unlink()
         disk.mkdir()
         await until(lambda: not daemon.figures().alarms)
-        await send(datagrams[900:], 2, ["239.1.1.1"])
+        await asyncio.sleep(2.5)  # After a pause, what follows is taken as one burst.
+        await send(datagrams[900:], 1, ["239.1.1.1"])
     (file,) = disk.rglob("*.ts")
     assert (filters_found(receiver, "one"), playback_errors(file)) == (["advert"], "")
 
