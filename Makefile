@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo kernels test lint
 
 demo: .venv/installed
 	$(BIN)/stbfilter demo $(ARGS)
 
-test: .venv/installed-test
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+# The tests start hundreds of processes, and Python may be set to keep no bytecode by itself.
+kernels: .venv/installed-test
+	$(BIN)/python -m compileall -q stbfilter tests/support tools
+	$(BIN)/python -m tests.support.kernels
+
+# Many tests wait in real time, so two cores have room for four workers.
+test: kernels
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -p tests.support.order $(ARGS)
 
 lint: .venv/installed-lint .venv/installed-test
 	$(BIN)/ruff check .
@@ -25,3 +31,6 @@ $(BIN)/pip:
 .venv/installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
+
+# Two pips must not work in one folder at once, even under `make -j`.
+.venv/installed-lint: | .venv/installed-test
