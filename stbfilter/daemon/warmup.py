@@ -1,5 +1,8 @@
 """Runs every kernel of reception once. One compiled later would hold up the sockets."""
 
+import logging
+from threading import Timer
+
 import numpy as np
 
 from stbfilter.descriptors.catalog import DESCRIPTION
@@ -13,10 +16,24 @@ from stbfilter.ts.pes import METADATA_STREAM_ID, build_pes, stamped_units
 from stbfilter.ts.psi import H264, KLV_REGISTRATION, PRIVATE_PES, Pmt, Stream, build_pat, build_pmt
 from stbfilter.ts.rtp import build_rtp_header
 
+log = logging.getLogger(__name__)
+
 _PMT_PID, _VIDEO_PID, _METADATA_PID = 0x1000, 0x100, 0x101
+_SLOW_S = 10  # kernels that were kept load sooner
 
 
 def warm_up() -> None:
+    notice = Timer(
+        _SLOW_S, log.info, ["still starting: a first start compiles for a minute or two"]
+    )
+    notice.start()
+    try:
+        _run_kernels()
+    finally:
+        notice.cancel()
+
+
+def _run_kernels() -> None:
     matcher.warm_up()
     multiplex = Multiplex(delivery=Delivery.DATAGRAMS)
     multiplex.follow(matcher.Matcher(FilterSet()))
