@@ -58,7 +58,5 @@ def stored_event(
     settings = load(Path(config), Config)
     with selected(settings) as found:
         if not found or not (event := get_event(found[0], event_id)):
-            raise UsageError(
-                f"there is no event {event_id}; `stbfilter events --csv` shows the ids"
-            )
+            raise UsageError(f"there is no event {event_id}; `stbfilter events` shows the ids")
         yield settings, found[0], event

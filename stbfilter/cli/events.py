@@ -112,11 +112,13 @@ def _show_events(db: "Connection", selection: "Selection", zone: tzinfo | None, 
             export.length_text(event.end - event.start),
             _remarks(event),
             f"{event.score:.2f}",
+            str(event.id),
             event.recording or "",
         )
         for event in all_events(db, selection)
     )
-    print_table(("Start", "Channel", "Filter", "Length", "Airing", "Score", "Recording"), rows)
+    header = "Start", "Channel", "Filter", "Length", "Airing", "Score", "Event", "Recording"
+    print_table(header, rows)
     note = f"events: {count_events(db, selection):,}; time zone: {zone_name(zone)}"
     complain(f"{note}; --report adds the time that was not watched", "note")
 
