@@ -120,6 +120,8 @@ def test_a_link_opens_the_airing_alone_until_it_is_revoked(receiver, airing, run
     link = receiver.call("POST", f"api/events/{airing['id']}/links", json={})
     clip, picture = (anonymous(receiver.url + link[part]) for part in ("clip", "picture"))
     assert [r.headers["Content-Type"] for r in (clip, picture)] == ["video/mp4", "image/jpeg"]
+    header, *rows = run("events").splitlines()
+    assert str(airing["id"]) in [row[header.index("Event") :].split()[0] for row in rows]
     run("proof", "clip", airing["id"], folder / "proof.mp4")
     for source in io.BytesIO(clip.content), folder / "proof.mp4":
         with av.open(source) as proof:
@@ -151,6 +153,14 @@ def test_the_page_judges_a_sheet_and_shares_a_proof(receiver, airing, sheet, pro
         tab.go("bookings?zone=UTC&night_dates=calendar")
         tab.upload("Choose a sheet", sheet)
         tab.expect("tbody", "Aired.*receiver not running.*still to come")
+        # A long note must not push the verdicts' proofs out of sight.
+        misspelt = sheet.with_name("misspelt.csv")
+        misspelt.write_text(f"{sheet.read_text()}\n2027-01-31;20:15;News One;Sale of the spring")
+        tab.upload("Choose a sheet", misspelt)
+        tab.expect("tbody", "never been a filter")
+        assert tab.run(
+            "const e = document.querySelector('.scroller'); return e.scrollWidth <= e.clientWidth"
+        )
         tab.click("Proof")
         tab.click("Make a link")
         link = tab.value("Clip")

@@ -155,8 +155,8 @@ def _days(rows: list[_SheetRow], given: DateOrder | None) -> dict[str, date]:
             fault = f"'{text}' is not in the sheet's order, {orders[0]}; write 2027-01-31"
             raise _fault(firsts[text], fault)
         if len(meant := {f"{days[order]:%-d %B}" for order in orders}) > 1:
-            fault = f"'{text}' may be {' or '.join(sorted(meant))}; give --date-order dmy or mdy"
-            raise _fault(firsts[text], fault)
+            fault = f"'{text}' may be {' or '.join(sorted(meant))}"
+            raise _fault(firsts[text], f"{fault}; choose the date order (--date-order dmy or mdy)")
     return {text: days[orders[0]] for text, days in readings.items()}
 
 
@@ -170,7 +170,7 @@ def _night_s(rows: list[_SheetRow], style: SheetStyle) -> float:
         raise _fault(
             early[0],
             "this time is before day_start, so it may be in the night after its date or on the "
-            "date itself; give --night-dates broadcast or calendar",
+            "date itself; choose the night dates (--night-dates broadcast or calendar)",
         )
     return 0
 

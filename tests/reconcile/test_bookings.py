@@ -73,7 +73,7 @@ def test_a_workbook_with_typed_cells_and_several_worksheets(monkeypatch):
 
 def test_what_is_ambiguous_is_asked_about():
     sheet = f"{HEADER}03/04/2027,01:10,One,a"
-    with pytest.raises(UsageError, match=r"line 2: .* 3 April or 4 March; give --date-order"):
+    with pytest.raises(UsageError, match=r"line 2: .* 3 April or 4 March; choose the date"):
         read(sheet)
     with pytest.raises(UsageError, match=r"line 2: .*--night-dates"):
         read(sheet, date_order="mdy", edge_s=6 * 3600)

@@ -97,16 +97,19 @@ function rows(items, timeZone) {
   });
   const when = (moment) => moment && format.format(new Date(moment));
   const late = (s) => Math.abs(s) >= 1 && ` ${duration(Math.abs(s))} ${s > 0 ? "late" : "early"}`;
+  const aired = (item) => h("span", null, when(item.start), h("small", null, late(item.offset_s)));
   return table(
-    ["Row", "Booked", "Channel", "Spot", "Verdict", "Aired", "Evidence"],
+    ["Booked", "Channel", "Spot", "Row", "Verdict", "Details"],
     items.map((item) => [
-      item.row,
       when(item.booked),
       item.channel,
       item.spot,
-      [badge(sentence(item.verdict), VERDICTS[item.verdict][0]), " ", h("small", null, item.note)],
-      [when(item.start), h("small", null, late(item.offset_s))],
-      item.event !== null && proofButton(item.event),
+      item.row,
+      badge(sentence(item.verdict), VERDICTS[item.verdict][0]),
+      [
+        item.event !== null && h("div.row", null, aired(item), proofButton(item.event)),
+        h("small", null, item.note),
+      ],
     ]),
   );
 }
