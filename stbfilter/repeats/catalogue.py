@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stbfilter.repeats.motifs import HABIT, Motif, Ruling, Timetable
-from stbfilter.repeats.reel import Spell, ticks
+from stbfilter.repeats.reel import Reel, Spell, ticks
 from stbfilter.repeats.templates import Templates
 from stbfilter.repeats.twins import EDGE
 
 MAX_TICKS = ticks(30 * 3600)
 """Of all templates together: 5,000 adverts, in 80 MB."""
+_ROUNDS = 6  # of a review. Rulings can chase each other; what is left waits for the next one
 _KEPT_SHARE = 0.95  # of that, after making room
 
 
@@ -63,6 +64,11 @@ class MotifCatalogue:
         self._news.templates[self._last_number] = template = template.copy()
         return self._enter(self._last_number, template)
 
+    def copy_of(self, template: np.ndarray) -> Motif | None:
+        """The motif that is this one, if there is one."""
+        within = (self.motifs[number] for number, _, _ in self.templates.airings(Reel(0, template)))
+        return next((each for each in within if each.length >= len(template) - EDGE), None)
+
     def add(self, motif: Motif, spell: Spell) -> None:
         is_routine = self.is_habitual(motif) and all(
             at.overlap(spell) <= EDGE for _, at in self.timetable.around(spell)
@@ -79,7 +85,7 @@ class MotifCatalogue:
     def review(self) -> Iterator[tuple[Motif, Ruling]]:
         """Judge the motifs that new airings bear on. The caller may add more meanwhile."""
         judged: dict[Motif, None] = {}
-        while self._doubted:
+        for _ in range(_ROUNDS):
             doubted, self._doubted = self._doubted, {}
             # A part's airing tells on all that hold it, wherever those aired.
             doubted |= dict.fromkeys([h for each in doubted for h in self._holders(each)])
@@ -93,8 +99,11 @@ class MotifCatalogue:
                     if ruling.is_spent:
                         self._drop(motif, self._news.spent)
                         self._doubt(motif.airings)
-        for motif in judged:
-            self._tell(motif)
+        # Compounds have their parts' anchors too, and may have taken those parts' slots.
+        for motif in sorted(judged, key=lambda each: not each.is_compound):
+            if motif.number in self.motifs:
+                self.templates.add(motif.number, self.templates.moments[motif.number])
+                self._tell(motif)
         self._make_room()
 
     def take_news(self) -> MotifNews:
@@ -119,10 +128,9 @@ class MotifCatalogue:
         self._doubted |= self._neighbours(spells)
 
     def _tell(self, motif: Motif) -> None:
-        if motif.number in self.motifs:
-            self._news.compounds[motif.number] = motif.is_compound
-            for spell in motif.airings:
-                self._news.airings[motif.number, spell] = self.timetable.is_own(motif, spell)
+        self._news.compounds[motif.number] = motif.is_compound
+        for spell in motif.airings:
+            self._news.airings[motif.number, spell] = self.timetable.is_own(motif, spell)
 
     def _drop(self, motif: Motif, among: set[int]) -> None:
         among.add(motif.number)

@@ -25,7 +25,7 @@ STEP = ticks(900)
 BITS = 20  # 4 million places, in 64 MB
 MAX_LEADS = 500  # followed into the past from one stretch
 SAME_MOMENT = ticks(10)  # on two channels, whose delays differ
-LOOPED = 0.1  # of a stretch; one that overlaps its own copy by more is a loop
+LOOPED = 0.07  # of a stretch; one that overlaps its own copy by more is a loop
 _LOOK_BACK = LONGEST + 3 * PAUSE
 
 
@@ -114,6 +114,10 @@ class RepeatFinder:
                 if not chains or twins.ours.first - chains[-1][-1].ours.end >= PAUSE:
                     chains.append([])
                 chains[-1].append(twins)
+            # Any other is another lead's, and may have been cut off where the reading ended.
+            chains = [
+                c for c in chains if c[0].ours.first <= lead.end and c[-1].ours.end >= lead.first
+            ]
             if not chains or (
                 chains[0][0].ours.first > lead.first - PAUSE
                 and chains[-1][-1].ours.end < lead.end + PAUSE
@@ -125,22 +129,40 @@ class RepeatFinder:
         """Add these to the motif that has one of them, or else to a new one."""
         catalogue = self.catalogue
         known = next(filter(None, map(catalogue.timetable.motif_at, airings)), None)
+        known = known or catalogue.copy_of(template)
         motif = known or catalogue.create(template)
-        if len(motif.airings) < REMEMBERED:  # or these may be airings that it no longer remembers
-            for spell in airings:
+        if len(motif.airings) == REMEMBERED:  # these may be airings that it no longer remembers
+            return
+        found = [*airings, *(() if known else self._in_past(template, airings))]
+        # The same goes for a longer motif, without whose airing a part would seem to be alone.
+        longer = [catalogue.motifs[n] for n in catalogue.templates.like(template)]
+        forgetful = {
+            each.number
+            for each in longer
+            if len(each.airings) == REMEMBERED and each.length > motif.length + EDGE
+        }
+        for spell in found:
+            is_placed = not forgetful or catalogue.timetable.holders(motif, spell)
+            if is_placed or not self._is_part_of(forgetful, spell):
                 catalogue.add(motif, spell)
-        if not known:
-            self._search_past(motif, template)
 
-    def _search_past(self, motif: Motif, template: np.ndarray) -> None:
-        sense, catalogue = sense_for(template), self.catalogue
+    def _in_past(self, template: np.ndarray, known: list[Spell]) -> Iterator[Spell]:
+        """The other airings of a template."""
+        sense = sense_for(template)
         for lead in self._past[sense].leads(0, sense.probes(template))[: 2 * REMEMBERED]:
             there = Spell(self._channels[lead.owner], lead.low, lead.high + len(template))
-            if all(2 * there.overlap(spell) < len(template) for spell in motif.airings):
+            if all(2 * there.overlap(spell) < len(template) for spell in known):
                 back = lead._replace(low=-lead.high, high=-lead.low)
                 reel = self._aired(there.widened(2 * EDGE))
                 for first in whole_copies(sense, reel, template, back):
-                    catalogue.add(motif, Spell(there.channel, first, first + len(template)))
+                    yield Spell(there.channel, first, first + len(template))
+
+    def _is_part_of(self, numbers: set[int], spell: Spell) -> bool:
+        around = self.catalogue.templates.airings(self._aired(spell.widened(LONGEST)))
+        return any(
+            number in numbers and first <= spell.first + EDGE and end >= spell.end - EDGE
+            for number, first, end in around
+        )
 
     def _split_off(self, compound: Motif, first: int, end: int) -> None:
         """Make a motif of what is left of a compound."""

@@ -97,7 +97,9 @@ class Timetable:
             for part, at in self.around(spell):
                 if _is_longer(motif, part) and _is_within(at, spell):
                     places[part, (at.first - spell.first) // EDGE] = at.first - spell.first
-        alone = {part: self.times_alone(part) for part, _ in places}
+        alone = dict.fromkeys((part for part, _ in places), 0)
+        for part in alone:
+            alone[part] = max(self.times_alone(part), HABIT * self._roams(part))
         parts = {
             (first, first + part.length): alone[part]
             for (part, _), first in places.items()
@@ -120,6 +122,21 @@ class Timetable:
         # A part that is only a little shorter was clipped, unless it is the more usual.
         is_padded = max(parts.values(), default=0) > together
         return Ruling(is_padded, is_padded and is_certain)
+
+    def _roams(self, motif: Motif) -> bool:
+        """Whether it begins some longer motifs and ends others, as no part of one advert does.
+
+        Where few adverts take turns, each soon has met all the others twice, and is never alone.
+        """
+        begun, ended = set(), set()
+        for spell in motif.airings:
+            for other, at in self.around(spell):
+                if at.length >= spell.length + SHORTEST and _is_within(spell, at):
+                    if spell.first - at.first <= EDGE:
+                        begun.add(other)
+                    if at.end - spell.end <= EDGE:
+                        ended.add(other)
+        return min(len(begun), len(ended)) > 1
 
     def _scraps(self, spell: Spell) -> tuple[int, int]:
         """How many ticks at the head and tail of an airing belong to airings that reach beyond."""

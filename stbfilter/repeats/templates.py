@@ -48,6 +48,10 @@ class Templates:
                 if (first := twins.ours.first - twins.theirs.first) >= reel.first:
                     yield lead.owner, first
 
+    def like(self, moments: np.ndarray) -> set[int]:
+        """The numbers of those that may have something in common with these."""
+        return {lead.owner for lead in self._leads(Reel(0, moments))}
+
     def _leads(self, reel: Reel) -> list[Lead]:
         sense = sense_for(reel.moments)
         leads = self._indexes[sense].leads(reel.first, sense.probes(reel.moments))
