@@ -50,7 +50,8 @@ class RepeatFinder:
         catalogue = self.catalogue
         due = range(spell.first - PAUSE, spell.end - PAUSE)
         is_new = np.ones(len(reel.moments), bool)
-        known = [(catalogue.motifs[n], *edges) for n, *edges in catalogue.templates.airings(reel)]
+        found = catalogue.templates.airings(reel)
+        known = [(catalogue.motifs[number], first, end) for number, first, end in found]
         for motif, first, end in known:
             if catalogue.is_habitual(motif):
                 is_new[max(first - reel.first, 0) : end - reel.first] = False

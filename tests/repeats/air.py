@@ -5,14 +5,14 @@ import numpy as np
 from stbfilter.descriptors.catalog import LAYOUT_NORM
 from stbfilter.metadata.sframe import PRESENT, SFRAME
 
-_fresh = np.random.default_rng(0)
+fresh = np.random.default_rng(0)
 
 
 def join(*parts):
     return np.concatenate(parts, dtype=SFRAME)
 
 
-def shots(seconds, shot_s=2.0, motion=0.25, rng=_fresh):
+def shots(seconds, shot_s=2.0, motion=0.25, rng=fresh):
     """Pictures and sound that nothing else has."""
     count, size = round(seconds * 5), round(shot_s * 5)
     starts = rng.normal(size=(count // size + 1, 1, 128))
@@ -24,7 +24,7 @@ def shots(seconds, shot_s=2.0, motion=0.25, rng=_fresh):
     return dubbed(frames, rng)
 
 
-def dubbed(frames, rng=_fresh):
+def dubbed(frames, rng=fresh):
     frames = join(frames)
     frames["present"] |= PRESENT["sound"]
     frames["description"]["sound"] = rng.integers(1, 2**32, (len(frames), 5))
@@ -50,8 +50,8 @@ def aired(*parts, start_s=0.0):
     frames = join(*(shots(part) if np.isscalar(part) else part for part in parts))
     frames["time_s"] = start_s + np.arange(len(frames)) / 5
     description = frames["description"]
-    noise = _fresh.integers(-2, 3, description["layout"].shape)
+    noise = fresh.integers(-2, 3, description["layout"].shape)
     description["layout"] = (description["layout"] + noise).clip(0, 255)
-    flips = np.packbits(_fresh.random((len(frames), 160)) < 0.06, axis=1).view(np.uint32)
+    flips = np.packbits(fresh.random((len(frames), 160)) < 0.06, axis=1).view(np.uint32)
     description["sound"] ^= flips * (description["sound"] != 0)
     return frames
