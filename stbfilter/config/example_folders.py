@@ -13,7 +13,7 @@ from pathlib import Path
 from stbfilter.atomic import whole_file
 from stbfilter.config.document import Document
 from stbfilter.config.filters import MAX_FILTERS, FilterConfig, FolderMember
-from stbfilter.config.folders import MAX_EXAMPLES, filter_names, list_folder
+from stbfilter.config.folders import MAX_EXAMPLES, FolderListing, filter_names, list_folder
 from stbfilter.config.loader import MAX_FAULTS, ConfigError
 from stbfilter.config.names import MAX_NAME_LENGTH, tidy_name
 from stbfilter.config.receiver import Config
@@ -41,15 +41,21 @@ def spelled_out(config: Config) -> tuple[tuple[FilterConfig, ...], list[Remark],
     """The filters that can be used, then warnings, then faults."""
     filters: dict[str, FilterConfig] = {}
     memory, warnings, faults = _recall(config.state_dir), list[Remark](), list[Remark]()
+    skipped: dict[int, list[Path]] = {}
     for index, listed in enumerate(config.filters):
         notes: list[str] = []
-        for one in _spell_out(listed, memory, notes):
+        listing = list_folder(listed.example, listed.kind, MAX_EXAMPLES)
+        if listed.kind == "clip" and listing.skipped_sounds:
+            skipped[index] = [listed.example / file for file in listing.skipped_sounds]
+        for one in _spell_out(listed, listing, memory, notes):
             if filters.setdefault(one.name, one) is not one and len(faults) < MAX_FAULTS:
                 clash = f"two filters are called '{one.name}'; give this one another 'name'"
                 faults.append((index, clash))
         warnings += ((index, note) for note in notes)
         if len(filters) > MAX_FILTERS:
             return (), warnings, [(index, f"more than the limit of {MAX_FILTERS:,} filters")]
+    if skipped:
+        warnings += _unwatched_sounds(skipped, filters.values())
     return tuple(filters.values()), warnings, faults
 
 
@@ -81,10 +87,22 @@ def lost_folders_alarm(filters: Iterable[FilterConfig]) -> str | None:
     )
 
 
-def _spell_out(listed: FilterConfig, memory: Memory, notes: list[str]) -> Iterator[FilterConfig]:
+def _unwatched_sounds(
+    skipped: dict[int, list[Path]], filters: Iterable[FilterConfig]
+) -> Iterator[Remark]:
+    """Radio spots among the clips. A sound with the name of the video beside it is its track."""
+    used = {(one.example.parent, one.example.stem) for one in filters}
+    for index, sounds in skipped.items():
+        if unused := [file for file in sounds if (file.parent, file.stem) not in used]:
+            first = f"{min(unused)}{f' and {len(unused) - 1:,} more' if unused[1:] else ''}"
+            yield index, f"`clip` passes over {first}; put sounds in a folder for `sound`"
+
+
+def _spell_out(
+    listed: FilterConfig, listing: FolderListing, memory: Memory, notes: list[str]
+) -> Iterator[FilterConfig]:
     folder = listed.example
     earlier = memory.get(f"{listed.kind} {folder}", {})
-    listing = list_folder(folder, listed.kind, MAX_EXAMPLES)
     is_folder = listing.files != [Path()]
     if not is_folder and (not earlier or _is_there(folder)):
         [name] = filter_names(folder, listing.files).values()

@@ -43,6 +43,8 @@ class FolderListing(NamedTuple):
     files: list[Path]
     unreadable: dict[Path, str]
     """Subfolders, each with the cause."""
+    skipped_sounds: list[Path]
+    """Sound files that were passed over as being of another kind."""
 
     @property
     def errors(self) -> list[StbfilterError]:
@@ -58,9 +60,9 @@ def list_folder(folder: Path, contents: Contents, limit: int) -> FolderListing:
     A folder that several links lead to is read once, under its own name if it has one in here.
     """
     if not os.path.isdir(folder):  # noqa: PTH112 - Path's would raise if it may not look
-        return FolderListing(folder, [Path()], {})
-    others = set(_OTHER_FILES[contents].split())
-    files, unreadable, seen, count = [], {}, set(), 0
+        return FolderListing(folder, [Path()], {}, [])
+    others, sounds = set(_OTHER_FILES[contents].split()), _SOUNDS.split()
+    files, skipped, unreadable, seen, count = [], [], {}, set(), 0
     plain, linked = [Path()], list[Path]()
     while plain or linked:
         inner = (plain or linked).pop()
@@ -87,7 +89,9 @@ def list_folder(folder: Path, contents: Contents, limit: int) -> FolderListing:
                 linked.append(path)
             elif path.suffix.lower() not in others:
                 files.append(path)
-    return FolderListing(folder, sorted(files, key=lambda path: path.parts), unreadable)
+            elif path.suffix.lower() in sounds:
+                skipped.append(path)
+    return FolderListing(folder, sorted(files, key=lambda path: path.parts), unreadable, skipped)
 
 
 def filter_names(
