@@ -13,7 +13,8 @@ CLEAN_NOISE, NOISE, FAINT_CHANGE, CHANGE = 6, 8, 13, 20
 NOISE_FACTOR = 3.0  # times the difference that all but a few cells are within
 MOST_RETONED = 12  # a change of colour moves some levels more than one curve can follow
 MOTION_SHARE, MOST_MOTION = 0.15, 100  # coding is worst where the picture moves
-ONCE = 1.6  # a change that is seen at one moment only must be this much clearer
+# A change that is seen at one moment only must be this much clearer, and where little moves.
+ONCE, ONCE_MOTION = 1.6, 50
 CLEAR_FIT, CLEAN_FIT = 0.92, 0.993  # to see a change, and a faint one
 GROSS_STROKE, GROSS_CELLS, GROSS_AGREEMENT = 0.4, 12, 0.7
 STILL = 12  # levels by which a cell may change, and count as standing still
@@ -55,7 +56,8 @@ def changed_place(moments: Moments) -> tuple[int, Box] | None:
         return None
     overlay = _overlay(list(found.values()))
     levels = np.array([np.maximum(_fine(each), _gross(each)) * ~overlay for each in found.values()])
-    levels *= (levels > ONCE) | (np.count_nonzero(levels, 0) > 1)
+    is_calm = np.array([each.motion < ONCE_MOTION for each in found.values()])
+    levels *= (is_calm & (levels > ONCE)) | (np.count_nonzero(levels, 0) > 1)
     best = int(levels.max((1, 2)).argmax())
     return ([*found][best], _box_around(levels[best])) if levels.any() else None
 

@@ -19,7 +19,8 @@ class IntraDecoder:
 
     def __init__(self, codec: str) -> None:
         self._context = cast(VideoCodecContext, av.CodecContext.create(codec, "r"))
-        self._context.thread_count, self._context.options = 1, _OPTIONS | _SHORTCUTS.get(codec, {})
+        self._context.thread_count = 1
+        self._context.options = {**_OPTIONS, **_SHORTCUTS.get(codec, {})}
         self._converter = Converter()
 
     def picture(self, payload: bytes) -> Picture | None:

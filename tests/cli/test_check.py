@@ -61,7 +61,7 @@ def test_the_example_is_valid_with_and_without_its_comments(tmp_path):
     (tmp_path / "operator.m3u").touch()
     (tmp_path / "c.yaml").write_text(re.sub(r"# (?= *- |[a-z_]+:)", "", EXAMPLE.read_text()))
     config = load_config(tmp_path / "c.yaml")
-    assert (len(config.channels), len(config.filters)) == (3, 5)
+    assert (len(config.channels), len(config.filters)) == (4, 7)
     assert config.recordings.max_size_bytes == 500 * 10**9 and config.notifications.mqtt
 
 

@@ -13,7 +13,19 @@ from matplotlib.figure import Figure
 
 from tools.bench.row import CACHE, ROOT, Row
 
-NAMES = ("daemon", "pictures", "clips", "sound", "history", "headend", "scan", "panel")
+NAMES = (
+    "daemon",
+    "pictures",
+    "clips",
+    "sound",
+    "history",
+    "headend",
+    "scan",
+    "panel",
+    "reconcile",
+    "repeats",
+    "history",
+)
 PLOT = ROOT / "docs" / "img" / "benchmarks.png"
 
 
