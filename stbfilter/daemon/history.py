@@ -34,7 +34,7 @@ NO_ROOM = "its disk is short of room; free some, or lower min_free under 'record
 _REMEDY = "check its permissions, and that its disk works"
 
 
-class Tap:
+class HistoryTap:
     """Takes one channel's S-frames for the history."""
 
     def __init__(self, keeper: "Keeper", channel: str, utc: Callable[[float], float]) -> None:
@@ -74,7 +74,7 @@ class Keeper:
     def __init__(self, config: Config, clock: Clock) -> None:
         self.config, self.clock = config, clock
         self.history = History(config.history_dir)
-        self.taps: set[Tap] = set()
+        self.taps: set[HistoryTap] = set()
         self.holdings = Holdings()
         self.problem: str | None = None
         """Why nothing is being kept."""
@@ -85,11 +85,11 @@ class Keeper:
         self._dated_tag = ""
         self._writing = asyncio.Lock()
 
-    def tap(self, channel: str, utc: Callable[[float], float]) -> Tap:
-        self.taps.add(tap := Tap(self, channel, utc))
+    def tap(self, channel: str, utc: Callable[[float], float]) -> HistoryTap:
+        self.taps.add(tap := HistoryTap(self, channel, utc))
         return tap
 
-    def queue(self, tap: Tap, now_s: float = inf) -> None:
+    def queue(self, tap: HistoryTap, now_s: float = inf) -> None:
         if parcel := tap.backlog.take(now_s):
             self._parcels.append((tap.channel, tap.era, parcel))
 
