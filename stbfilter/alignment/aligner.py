@@ -31,7 +31,7 @@ class Library:
     def dots(self, vectors: np.ndarray) -> np.ndarray:
         return self.tree.dots(vectors, self.radius)
 
-    def updated(self, sequences: Mapping[int, Sequence]) -> "Library":
+    def updated(self, sequences: Mapping[int, Sequence]) -> Library:
         """A library of just these sequences. A number always means the same sequence."""
         added = [
             entries_of(number, sequence.frames, sequence.trust == 0, self.run_tolerance)
@@ -52,7 +52,7 @@ class SoundLibrary:
     def dots(self, vectors: np.ndarray) -> np.ndarray:
         return self._table.dots(vectors, self.radius)
 
-    def updated(self, sequences: Mapping[int, Sequence]) -> "SoundLibrary":
+    def updated(self, sequences: Mapping[int, Sequence]) -> SoundLibrary:
         return SoundLibrary(self.rate_hz, self.radius, sequences)
 
 

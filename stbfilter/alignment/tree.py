@@ -42,11 +42,11 @@ class Tree:
     vectors: np.ndarray
 
     @classmethod
-    def empty(cls, size: int) -> "Tree":
+    def empty(cls, size: int) -> Tree:
         root = np.zeros((1, size), np.uint8)
         return cls(root, np.zeros(1, "i4"), np.zeros(2, "i4"), np.zeros(0, ENTRY), root[:0])
 
-    def updated(self, added: list[Entries], removed: Collection[int]) -> "Tree":
+    def updated(self, added: list[Entries], removed: Collection[int]) -> Tree:
         """A tree with these entries added, and without the entries of the removed sequences."""
         kept = ~np.isin(self.entries["sequence"], list(removed))
         parts = zip((self.entries[kept], self.vectors[kept]), *added, strict=True)

@@ -43,7 +43,7 @@ class WordTable:
     places: np.ndarray
 
     @classmethod
-    def of(cls, sequences: Mapping[int, np.ndarray]) -> "WordTable":
+    def of(cls, sequences: Mapping[int, np.ndarray]) -> WordTable:
         """From each sequence's frames, by its number."""
         gap = np.zeros(_SPAN, np.uint32)
         own = [frames.view(np.uint32)[:, 0, 0] for frames in sequences.values()]

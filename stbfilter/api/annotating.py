@@ -1,15 +1,11 @@
 """The head-end, from file to file."""
 
-from __future__ import annotations
-
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stbfilter.api.feedback import Feedback
-
-if TYPE_CHECKING:
-    from stbfilter.headend.counts import HeadendCounts
+lazy from stbfilter.headend.channel import annotate_file
+lazy from stbfilter.headend.counts import HeadendCounts
 
 
 def annotate(
@@ -24,8 +20,6 @@ def annotate(
 
     `language`, such as "de", chooses among a programme's sound tracks.
     """
-    from stbfilter.headend.channel import annotate_file
-
     source_path, target_path = (None if path is None else Path(path) for path in (source, target))
     is_measurable = source_path and source_path.is_file() and not loop
     size_bytes = source_path.stat().st_size if source_path and is_measurable else None

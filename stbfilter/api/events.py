@@ -1,20 +1,20 @@
 """What a receiver has caught."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy from sqlite3 import Connection
 
-if TYPE_CHECKING:
-    from sqlite3 import Connection
-
-    from stbfilter.config.receiver import Config
-    from stbfilter.config.tags import Tagged
-    from stbfilter.storage.events import Event, Selection
+lazy from stbfilter.config.example_folders import spelled_out
+lazy from stbfilter.config.loader import load
+lazy from stbfilter.config.receiver import Config
+lazy from stbfilter.config.tags import Tagged, tagged_filters
+lazy from stbfilter.storage import database, lookup
+lazy from stbfilter.storage.definitions import stored_filters
+lazy from stbfilter.storage.events import Event, Selection, all_events
+lazy from stbfilter.storage.lookup import with_tags
 
 
 def read_events(
@@ -30,10 +30,6 @@ def read_events(
 
     Those that start from `since` and before `until` count. A number is Unix time.
     """
-    from stbfilter.config.loader import load
-    from stbfilter.config.receiver import Config
-    from stbfilter.storage.events import all_events
-
     start, end = (t.timestamp() if isinstance(t, datetime) else t for t in (since, until))
     filters, channels, tags = ([n] if isinstance(n, str) else n for n in (filters, channels, tags))
     with selected(load(Path(config), Config), filters, channels, start, end, tags) as found:
@@ -51,9 +47,6 @@ def selected(
     tags: Iterable[str] = (),
 ) -> Iterator[tuple[Connection, Selection] | None]:
     """The database, and what names as people type them select in it. None before the first run."""
-    from stbfilter.storage import database, lookup
-    from stbfilter.storage.events import Selection
-
     if (db := database.connect_to_read(config.state_dir)) is None:
         yield None
         return
@@ -72,10 +65,5 @@ def selected(
 
 def chosen_tags(db: Connection, config: Config, typed: Collection[str]) -> Tagged:
     """With none typed, all of them."""
-    from stbfilter.config.example_folders import spelled_out
-    from stbfilter.config.tags import tagged_filters
-    from stbfilter.storage.definitions import stored_filters
-    from stbfilter.storage.lookup import with_tags
-
     tagged = tagged_filters(config.state_dir, [*stored_filters(db), *spelled_out(config)[0]])
     return with_tags(tagged, typed) if typed else tagged

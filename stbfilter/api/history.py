@@ -1,27 +1,31 @@
 """Searching a receiver's history, and adding old recordings to it."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy import numpy as np
 
 from stbfilter.api.feedback import Feedback
 from stbfilter.api.scanning import Paths, example_filters
 from stbfilter.errors import StbfilterError, UsageError
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from stbfilter.config.receiver import Config
-    from stbfilter.filtering.measure import Sensitivity
-    from stbfilter.history.added import Addition
-    from stbfilter.history.search import Finding
-    from stbfilter.media.kinds import Kind
+lazy from stbfilter.config.loader import load
+lazy from stbfilter.config.names import MAX_NAME_LENGTH, tidy_name
+lazy from stbfilter.config.receiver import Config
+lazy from stbfilter.engine.filterset import FilterSet
+lazy from stbfilter.filtering.measure import Sensitivity
+lazy from stbfilter.history import added
+lazy from stbfilter.history.added import Addition
+lazy from stbfilter.history.folder import History
+lazy from stbfilter.history.search import Finding, Searcher, need_of
+lazy from stbfilter.history.spans import held
+lazy from stbfilter.media.kinds import Kind
+lazy from stbfilter.scan.reading import read_file
+lazy from stbfilter.storage.lookup import near_names
 
 _CLOCK_SLACK_S = 60
 
@@ -70,10 +74,6 @@ def search_history(
 
     No filter is added and no event is made. Raises StbfilterError.
     """
-    from stbfilter.history.folder import History
-    from stbfilter.history.search import Searcher, need_of
-    from stbfilter.history.spans import held
-
     feedback, history = feedback or Feedback(), History(_loaded(config).history_dir)
     names = _chosen([channels] if isinstance(channels, str) else channels, history.channels())
     within = _unix(since, -inf), _unix(until, inf)
@@ -106,10 +106,6 @@ def add_to_history(
 
     `program` chooses among the programmes of a transport stream. Raises StbfilterError.
     """
-    from stbfilter.config.names import MAX_NAME_LENGTH, tidy_name
-    from stbfilter.history import added
-    from stbfilter.history.folder import History
-
     settings, path, name = _loaded(config), Path(recording), tidy_name(channel)
     if not settings.history.enabled:
         raise UsageError(f"{config} turns the history off; turn it on to add a recording")
@@ -139,9 +135,6 @@ def described(
     advance: Callable[[float], None] = lambda share: None,
 ) -> Iterator[np.ndarray]:
     """A file's SFRAMEs, with all that the history keeps, timed in UTC."""
-    from stbfilter.engine.filterset import FilterSet
-    from stbfilter.scan.reading import read_file
-
     nothing = FilterSet()
     nothing.descriptors = frozenset({"layout", "sound"})  # as though its filters read these
     numbers = set()
@@ -157,9 +150,6 @@ def described(
 
 
 def _loaded(path: str | os.PathLike[str]) -> Config:
-    from stbfilter.config.loader import load
-    from stbfilter.config.receiver import Config
-
     return load(Path(path), Config)
 
 
@@ -171,8 +161,6 @@ def _unix(moment: datetime | float | None, default: float) -> float:
 
 def _chosen(typed: Iterable[str], known: list[str]) -> list[str]:
     """A misspelt channel must not read as one on which nothing aired."""
-    from stbfilter.storage.lookup import near_names
-
     if not known:
         raise StbfilterError("the history is empty; let the receiver run, or add a recording")
     chosen = []

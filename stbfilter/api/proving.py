@@ -1,30 +1,26 @@
 """Evidence of an airing, to hand to someone else."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy from sqlite3 import Connection
 
 from stbfilter.api.events import selected
 from stbfilter.errors import UsageError
-
-if TYPE_CHECKING:
-    from sqlite3 import Connection
-
-    from stbfilter.config.receiver import Config
-    from stbfilter.storage.events import Event
+lazy from stbfilter.atomic import whole_file
+lazy from stbfilter.config.loader import load
+lazy from stbfilter.config.receiver import Config
+lazy from stbfilter.config.values import parse_duration_s
+lazy from stbfilter.media.proof import write_proof
+lazy from stbfilter.storage.definitions import stored_channels
+lazy from stbfilter.storage.events import Event, get_event
+lazy from stbfilter.storage.links import Links
+lazy from stbfilter.storage.proofs import proof_order
 
 
 def proof_clip(config: str | PathLike[str], event: int, target: str | PathLike[str]) -> None:
     """Write the event with this id as an MP4 of that airing alone, with channel and time."""
-    from stbfilter.atomic import whole_file
-    from stbfilter.media.proof import write_proof
-    from stbfilter.storage.definitions import stored_channels
-    from stbfilter.storage.proofs import proof_order
-
     with stored_event(config, event) as (settings, db, found):
         languages = {c.name: c.languages for c in [*stored_channels(db), *settings.channels]}
         order = proof_order(db, found)._replace(languages=tuple(languages.get(found.channel, ())))
@@ -34,10 +30,6 @@ def proof_clip(config: str | PathLike[str], event: int, target: str | PathLike[s
 
 def proof_link(config: str | PathLike[str], event: int, expires: str | float = "30d") -> str:
     """An address at which the running receiver gives that clip, with no login."""
-    from stbfilter.config.values import parse_duration_s
-    from stbfilter.storage.links import Links
-    from stbfilter.storage.proofs import proof_order
-
     try:
         life_s = parse_duration_s(expires)
     except ValueError as error:
@@ -51,10 +43,6 @@ def proof_link(config: str | PathLike[str], event: int, expires: str | float = "
 def stored_event(
     config: str | PathLike[str], event_id: int
 ) -> Iterator[tuple[Config, Connection, Event]]:
-    from stbfilter.config.loader import load
-    from stbfilter.config.receiver import Config
-    from stbfilter.storage.events import get_event
-
     settings = load(Path(config), Config)
     with selected(settings) as found:
         if not found or not (event := get_event(found[0], event_id)):

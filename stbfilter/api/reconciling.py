@@ -1,19 +1,20 @@
 """Whether a campaign aired as it was booked."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stbfilter.api.events import selected
 from stbfilter.errors import StbfilterError, UsageError
-
-if TYPE_CHECKING:
-    from stbfilter.reconcile.bookings import NightDates
-    from stbfilter.reconcile.spellings import DateOrder
-    from stbfilter.reconcile.verdicts import AuditFinding
+lazy from stbfilter.config.loader import load
+lazy from stbfilter.config.receiver import Config
+lazy from stbfilter.config.values import parse_duration_s
+lazy from stbfilter.reconcile import verdicts
+lazy from stbfilter.reconcile.bookings import NightDates, SheetStyle, read_bookings
+lazy from stbfilter.reconcile.cells import MAX_BYTES
+lazy from stbfilter.reconcile.spellings import DateOrder
+lazy from stbfilter.reconcile.verdicts import AuditFinding
+lazy from stbfilter.storage import zones
 
 
 def reconcile(
@@ -30,14 +31,6 @@ def reconcile(
 
     `config` is the receiver's configuration file. The rest are as `stbfilter reconcile` has them.
     """
-    from stbfilter.config.loader import load
-    from stbfilter.config.receiver import Config
-    from stbfilter.config.values import parse_duration_s
-    from stbfilter.reconcile import verdicts
-    from stbfilter.reconcile.bookings import SheetStyle, read_bookings
-    from stbfilter.reconcile.cells import MAX_BYTES
-    from stbfilter.storage import zones
-
     try:
         tolerance_s = parse_duration_s(tolerance)
     except ValueError as error:

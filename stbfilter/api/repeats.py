@@ -1,21 +1,22 @@
 """What aired more than once, in files or in a receiver's history."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy from collections.abc import Callable
 
 from stbfilter.api.feedback import Feedback
 from stbfilter.api.scanning import Paths, source_files
 from stbfilter.errors import StbfilterError, UsageError
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from stbfilter.repeats.reel import Reel
+lazy from stbfilter.config.loader import load
+lazy from stbfilter.config.receiver import Config
+lazy from stbfilter.daemon.discover_jobs import all_repeats
+lazy from stbfilter.engine.filterset import FilterSet
+lazy from stbfilter.media.parallel import attempts
+lazy from stbfilter.repeats.reel import Reel, ReelWinder
+lazy from stbfilter.repeats.reels import repeats_in
+lazy from stbfilter.scan.reading import read_file
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +50,6 @@ def find_repeats(
 
 
 def _in_history(path: Path) -> list[RepeatedAiring]:
-    from stbfilter.config.loader import load
-    from stbfilter.config.receiver import Config
-    from stbfilter.daemon.discover_jobs import all_repeats
-
     config = load(path, Config)
     return [
         RepeatedAiring(number, *spell.seconds, channel=spell.channel)
@@ -62,9 +59,6 @@ def _in_history(path: Path) -> list[RepeatedAiring]:
 
 
 def _in_files(sources: Paths, feedback: Feedback) -> list[RepeatedAiring]:
-    from stbfilter.media.parallel import attempts
-    from stbfilter.repeats.reels import repeats_in
-
     paths = source_files(sources, feedback)
     origins: dict[str, tuple[Path, int | None]] = {}
     reels: dict[str, Reel] = {}
@@ -87,10 +81,6 @@ def _in_files(sources: Paths, feedback: Feedback) -> list[RepeatedAiring]:
 
 
 def _reels_of(path: Path, advance: Callable[[float], None]) -> list[tuple[int | None, Reel]]:
-    from stbfilter.engine.filterset import FilterSet
-    from stbfilter.repeats.reel import ReelWinder
-    from stbfilter.scan.reading import read_file
-
     nothing = FilterSet()
     nothing.descriptors = frozenset({"layout", "sound"})
     winders: defaultdict[object, ReelWinder] = defaultdict(ReelWinder)

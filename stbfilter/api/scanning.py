@@ -1,23 +1,39 @@
 """Finding pictures, clips and sounds in files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+lazy from platformdirs import user_cache_path
+lazy from pydantic import ValidationError
 
 from stbfilter.api.feedback import Feedback
 from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.scan.airing import ScannedAiring
-
-if TYPE_CHECKING:
-    from stbfilter.config.filters import FilterConfig
-    from stbfilter.config.folders import Contents, FolderListing
-    from stbfilter.engine.examples import ClipDescriptor, Filter
-    from stbfilter.filtering.measure import Sensitivity
-    from stbfilter.media.kinds import Kind
+lazy from stbfilter.config.engine import engine_filter
+lazy from stbfilter.config.filters import FilterConfig
+lazy from stbfilter.config.folders import (
+    MAX_EXAMPLES,
+    MAX_SOURCES,
+    NOUNS,
+    Contents,
+    FolderListing,
+    filter_names,
+    list_folder,
+)
+lazy from stbfilter.config.loader import explain
+lazy from stbfilter.descriptors.blank import BlankError
+lazy from stbfilter.engine.cuts import Padding
+lazy from stbfilter.engine.examples import ClipDescriptor, Filter
+lazy from stbfilter.filtering.measure import Sensitivity
+lazy from stbfilter.media.cache import ExampleCache
+lazy from stbfilter.media.examples import load_example
+lazy from stbfilter.media.kinds import Kind
+lazy from stbfilter.media.parallel import attempts
+lazy from stbfilter.scan.jobs import ScanJob, run_here, run_on_cluster, run_on_cores
+lazy from stbfilter.scan.recordings import publish, staging_in
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 """Files and folders, or one of them."""
@@ -47,10 +63,6 @@ def scan(
     """
     if cluster and jobs > 1:
         raise UsageError("jobs and cluster both spread the work; give one of them")
-    from stbfilter.engine.cuts import Padding
-    from stbfilter.scan.jobs import ScanJob, run_here, run_on_cluster, run_on_cores
-    from stbfilter.scan.recordings import publish, staging_in
-
     feedback = feedback or Feedback()
     shared = {"sensitivity": sensitivity, "before": before_s, "after": after_s}
     settings: dict[Kind, dict[str, Any]] = {
@@ -96,8 +108,6 @@ def example_filters(
 
 def source_files(sources: Paths, feedback: Feedback) -> list[Path]:
     """Those that are named, and those in the folders that are, each once."""
-    from stbfilter.config.folders import MAX_SOURCES
-
     listings = {path: _listed(path, "source", MAX_SOURCES, feedback) for path in _paths(sources)}
     return list(dict.fromkeys(top / file for top, one in listings.items() for file in one.files))
 
@@ -107,8 +117,6 @@ def _paths(given: Paths) -> list[Path]:
 
 
 def _listed(path: Path, contents: Contents, limit: int, feedback: Feedback) -> FolderListing:
-    from stbfilter.config.folders import NOUNS, list_folder
-
     listing = list_folder(path, contents, limit)
     for error in listing.errors:
         feedback.failed(error)
@@ -123,12 +131,6 @@ def _configs(
     given: Mapping[Kind, list[Path]], settings: Mapping[Kind, dict[str, Any]], feedback: Feedback
 ) -> list[FilterConfig]:
     """Examples may share a name, such as an advert and its end card. None is taken twice."""
-    from pydantic import ValidationError
-
-    from stbfilter.config.filters import FilterConfig
-    from stbfilter.config.folders import MAX_EXAMPLES, filter_names
-    from stbfilter.config.loader import explain
-
     configs = {}
     for kind, paths in given.items():
         for path in paths:
@@ -144,14 +146,6 @@ def _configs(
 
 
 def _filters(configs: list[FilterConfig], named: set[Path], feedback: Feedback) -> Iterator[Filter]:
-    from platformdirs import user_cache_path
-
-    from stbfilter.config.engine import engine_filter
-    from stbfilter.descriptors.blank import BlankError
-    from stbfilter.media.cache import ExampleCache
-    from stbfilter.media.examples import load_example
-    from stbfilter.media.parallel import attempts
-
     cache_dir, blanks = user_cache_path("stbfilter"), 0
     outcomes = attempts(lambda config: load_example(config.spec, cache_dir), configs)
     with feedback.progress("Reading examples", len(configs)) as advance:

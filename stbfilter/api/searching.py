@@ -1,18 +1,25 @@
 """Copies of a video, and stretches of it, in a folder."""
 
-from __future__ import annotations
-
 import math
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
+
+lazy from platformdirs import user_cache_path
 
 from stbfilter.api.feedback import Feedback
 from stbfilter.errors import StbfilterError, UsageError
-
-if TYPE_CHECKING:
-    from stbfilter.filtering.measure import Sensitivity
-    from stbfilter.search.query import Match
+lazy from stbfilter.config.folders import MAX_SOURCES, list_folder
+lazy from stbfilter.engine.examples import ClipExample
+lazy from stbfilter.filtering.measure import Sensitivity
+lazy from stbfilter.media.cache import ExampleCache
+lazy from stbfilter.media.examples import load_example
+lazy from stbfilter.media.kinds import ExampleSpec
+lazy from stbfilter.media.spots import stated_length_s
+lazy from stbfilter.search import query
+lazy from stbfilter.search.index import Index
+lazy from stbfilter.search.plot import draw
+lazy from stbfilter.search.query import Match
 
 PLOT_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".pdf": "PDF"}
 
@@ -31,18 +38,6 @@ def search(
         raise UsageError(f"cannot draw {plot}; end its name in one of {', '.join(PLOT_FORMATS)}")
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder; name the one that holds the videos")
-    from platformdirs import user_cache_path
-
-    from stbfilter.config.folders import MAX_SOURCES, list_folder
-    from stbfilter.engine.examples import ClipExample
-    from stbfilter.media.cache import ExampleCache
-    from stbfilter.media.examples import load_example
-    from stbfilter.media.kinds import ExampleSpec
-    from stbfilter.media.spots import stated_length_s
-    from stbfilter.search import query
-    from stbfilter.search.index import Index
-    from stbfilter.search.plot import draw
-
     cache_dir = user_cache_path("stbfilter")
     whole = ExampleSpec("clip", video, in_s=0, out_s=math.inf)
     with feedback.progress(f"Describing {video.name}", stated_length_s(whole) or None) as advance:

@@ -6,6 +6,9 @@ import click
 
 from stbfilter.cli.console import complain
 from stbfilter.cli.options import config_file
+lazy from stbfilter.config.loader import load
+lazy from stbfilter.config.receiver import Config
+lazy from stbfilter.storage.snapshots import back_up
 
 
 @click.command("backup")
@@ -16,10 +19,6 @@ def command(folder: Path, path: Path) -> None:
 
     An earlier backup in DIR is replaced. Recordings and the configuration file are not copied.
     """
-    from stbfilter.config.loader import load
-    from stbfilter.config.receiver import Config
-    from stbfilter.storage.snapshots import back_up
-
     state_dir = load(path, Config).state_dir
     back_up(state_dir, folder)
     complain(f"backed up {state_dir} to {folder}", "note")

@@ -5,19 +5,26 @@ import shutil
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from stbfilter.cli.console import complain, printable, progress
 from stbfilter.cli.options import config_file
 from stbfilter.errors import StbfilterError, UsageError
-
-if TYPE_CHECKING:
-    from stbfilter.config.filters import FilterConfig
-    from stbfilter.config.receiver import Config
-    from stbfilter.config.salvage import Salvage
-    from stbfilter.media.kinds import ExampleSpec
+lazy from stbfilter.config.filters import FilterConfig, unknown_enders
+lazy from stbfilter.config.lineup import load_config, unknown_channels
+lazy from stbfilter.config.playlists import copy_path
+lazy from stbfilter.config.receiver import Config
+lazy from stbfilter.config.salvage import Salvage
+lazy from stbfilter.descriptors.blank import blank_error, looks_blank
+lazy from stbfilter.media.containers import open_media
+lazy from stbfilter.media.kinds import ExampleSpec
+lazy from stbfilter.media.parallel import attempts
+lazy from stbfilter.media.spots import read_spot
+lazy from stbfilter.media.stills import read_grounds
+lazy from stbfilter.net.interfaces import interface_index
+lazy from stbfilter.storage.database import connect_to_read
+lazy from stbfilter.storage.definitions import stored_channels, stored_filters
 
 _ROUNDING_S = 0.25
 
@@ -29,10 +36,6 @@ def command(path: Path) -> None:
 
     No channel is joined and no notice is sent.
     """
-    from stbfilter.config.filters import unknown_enders
-    from stbfilter.config.lineup import unknown_channels
-    from stbfilter.config.playlists import copy_path
-
     config, problems, salvage = _load(path)
     for warning in [*config.warnings, *_doubts(config)]:
         complain(warning, "warning")
@@ -69,11 +72,8 @@ def command(path: Path) -> None:
     click.echo(printable(f"{path} is valid: {counts}; recordings go to {config.recordings_dir}"))
 
 
-def _load(path: Path) -> "tuple[Config, list[str], Salvage | None]":
+def _load(path: Path) -> tuple[Config, list[str], Salvage | None]:
     """The configuration; if it has faults, what is left of it, and those."""
-    from stbfilter.config.lineup import load_config
-    from stbfilter.config.salvage import Salvage
-
     try:
         return load_config(path), [], None
     except UsageError as error:
@@ -87,11 +87,8 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _panel_names(config: "Config") -> tuple[list[str], list[str]]:
+def _panel_names(config: Config) -> tuple[list[str], list[str]]:
     """Of the channels and the filters that were made in the panel."""
-    from stbfilter.storage.database import connect_to_read
-    from stbfilter.storage.definitions import stored_channels, stored_filters
-
     with suppress(StbfilterError, OSError):
         if db := connect_to_read(config.state_dir):
             with closing(db):
@@ -99,10 +96,8 @@ def _panel_names(config: "Config") -> tuple[list[str], list[str]]:
     return [], []
 
 
-def _doubts(config: "Config") -> Iterator[str]:
+def _doubts(config: Config) -> Iterator[str]:
     """What may be in order for the service's user, or on the machine that the file is for."""
-    from stbfilter.net.interfaces import interface_index
-
     for interface in sorted({c.interface for c in config.channels if c.interface and c.enabled}):
         try:
             interface_index(interface)
@@ -114,7 +109,7 @@ def _doubts(config: "Config") -> Iterator[str]:
             yield f"this user cannot write in {folder}"
 
 
-def _missing_files(config: "Config") -> Iterator[str]:
+def _missing_files(config: Config) -> Iterator[str]:
     mqtt = config.notifications.mqtt
     for file in (config.panel.tls_cert, config.panel.tls_key, mqtt.ca_file if mqtt else None):
         if file and not os.access(file, os.R_OK):
@@ -125,12 +120,10 @@ def _missing_files(config: "Config") -> Iterator[str]:
 
 
 def _read_examples(
-    filters: "list[FilterConfig]",
-) -> "list[tuple[FilterConfig, str | StbfilterError | None]]":
+    filters: list[FilterConfig],
+) -> list[tuple[FilterConfig, str | StbfilterError | None]]:
     if not filters:
         return []
-    from stbfilter.media.parallel import attempts
-
     specs = list(dict.fromkeys(one.spec for one in filters))
     outcomes = {}
     with progress("Reading examples", len(specs)) as advance:
@@ -140,13 +133,8 @@ def _read_examples(
     return [(one, outcomes[one.spec]) for one in filters]
 
 
-def _read(spec: "ExampleSpec") -> str | None:
+def _read(spec: ExampleSpec) -> str | None:
     """Says what is kept of an example, unless that is all of it. This compiles nothing."""
-    from stbfilter.descriptors.blank import blank_error, looks_blank
-    from stbfilter.media.containers import open_media
-    from stbfilter.media.spots import read_spot
-    from stbfilter.media.stills import read_grounds
-
     if spec.kind == "image":
         if all(map(looks_blank, read_grounds(spec.path))):
             raise blank_error(spec.path)

@@ -9,6 +9,9 @@ from contextlib import contextmanager
 from io import TextIOWrapper
 
 import click
+lazy from rich.console import Console
+lazy from rich.markup import escape
+lazy from rich.progress import Progress
 
 from stbfilter.errors import StbfilterError
 
@@ -47,10 +50,6 @@ def progress(title: str, total: float | None) -> Iterator[Callable[[float], None
     if not sys.stderr.isatty():
         yield lambda amount: None
         return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
     bar = Progress(
         console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
     )

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from stbfilter.cli.console import printable
+lazy from stbfilter.demo.show import Demo
 
 WATCHED_S, UNWATCHED_S = 600, 60
 
@@ -33,8 +34,6 @@ def command(videos: tuple[Path, ...], seconds: float | None, state_dir: Path | N
 
     They play generated footage, or small copies of the start of each VIDEO, over loopback.
     """
-    from stbfilter.demo.show import Demo
-
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     with ExitStack() as stack:

@@ -2,7 +2,7 @@
 
 from datetime import date, datetime, timedelta, tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy from sqlite3 import Connection
 
 import click
 
@@ -10,12 +10,16 @@ from stbfilter.cli.console import complain
 from stbfilter.cli.options import config_file
 from stbfilter.cli.tables import csv_output, print_json, print_table
 from stbfilter.errors import UsageError
-
-if TYPE_CHECKING:
-    from sqlite3 import Connection
-
-    from stbfilter.config.tags import Tagged
-    from stbfilter.storage.events import Event, Selection
+lazy from stbfilter.api.events import chosen_tags, selected
+lazy from stbfilter.config.loader import load
+lazy from stbfilter.config.receiver import Config
+lazy from stbfilter.config.tags import Tagged
+lazy from stbfilter.storage import export
+lazy from stbfilter.storage.coverage import first_start
+lazy from stbfilter.storage.events import Event, Selection, all_events, count_events
+lazy from stbfilter.storage.report import report
+lazy from stbfilter.storage.zones import day_of, day_start, zone_name
+lazy from stbfilter.storage.zones import time_zone as find_zone
 
 
 @click.command("events")
@@ -46,11 +50,6 @@ def command(
     as_csv: bool,
 ) -> None:
     """List what the receiver has caught, oldest first. It may be running or not."""
-    from stbfilter.api.events import chosen_tags, selected
-    from stbfilter.config.loader import load
-    from stbfilter.config.receiver import Config
-    from stbfilter.storage.zones import time_zone as find_zone
-
     if as_json and as_csv:
         raise UsageError("choose either --json or --csv")
     if day and (since or until):
@@ -76,8 +75,6 @@ def command(
 
 def moment_of(text: str | None, zone: tzinfo | None, edge_s: float, days_on: int) -> float | None:
     """A time, or the start of the day that comes `days_on` days after a day."""
-    from stbfilter.storage.zones import day_of, day_start
-
     if text is None:
         return None
     today = day_of(datetime.now().timestamp(), zone, edge_s)
@@ -89,17 +86,13 @@ def moment_of(text: str | None, zone: tzinfo | None, edge_s: float, days_on: int
             )
         moment = datetime.fromisoformat(text)
         return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise UsageError(
             f"cannot read '{text}' as a day or a time; write 2027-01-31 or 2027-01-31T18:00"
         ) from None
 
 
-def _show_events(db: "Connection", selection: "Selection", zone: tzinfo | None, form: str) -> None:
-    from stbfilter.storage import export
-    from stbfilter.storage.events import all_events, count_events
-    from stbfilter.storage.zones import zone_name
-
+def _show_events(db: Connection, selection: Selection, zone: tzinfo | None, form: str) -> None:
     if form == "json":
         return print_json(map(export.event_json, all_events(db, selection)))
     if form == "csv":
@@ -123,7 +116,7 @@ def _show_events(db: "Connection", selection: "Selection", zone: tzinfo | None, 
     complain(f"{note}; --report adds the time that was not watched", "note")
 
 
-def _remarks(event: "Event") -> str:
+def _remarks(event: Event) -> str:
     remarks = (
         "on air" if event.open else {True: "whole", False: "partial", None: ""}[event.whole],
         f"differs in {' and '.join(event.differs)}" if event.differs else "",
@@ -137,18 +130,13 @@ def _remarks(event: "Event") -> str:
 
 
 def _show_report(
-    db: "Connection",
-    selection: "Selection",
+    db: Connection,
+    selection: Selection,
     zone: tzinfo | None,
     form: str,
     edge_s: float,
-    by_tag: "Tagged | None",
+    by_tag: Tagged | None,
 ) -> None:
-    from stbfilter.storage import export
-    from stbfilter.storage.coverage import first_start
-    from stbfilter.storage.report import report
-    from stbfilter.storage.zones import zone_name
-
     counts = report(db, selection, zone, edge_s=edge_s, by_tag=by_tag)
     by: export.Grouping = "tag" if by_tag else "filter"
     if form == "json":

@@ -3,16 +3,19 @@
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from stbfilter.cli.console import run_command
 from stbfilter.errors import UsageError
-
-if TYPE_CHECKING:
-    from stbfilter.config.route import Route
-    from stbfilter.headend.counts import HeadendCounts
+lazy from stbfilter.api.annotating import annotate
+lazy from stbfilter.cli.feedback import ConsoleFeedback
+lazy from stbfilter.config.headend import load_headend_config
+lazy from stbfilter.config.route import Route
+lazy from stbfilter.headend.channel import relay
+lazy from stbfilter.headend.counts import HeadendCounts
+lazy from stbfilter.headend.service import serve
+lazy from stbfilter.service.journal import start_logging
 
 
 @click.command("stbfilter-headend", context_settings={"help_option_names": ["-h", "--help"]})
@@ -43,17 +46,11 @@ def command(
     INPUT and OUTPUT are each a file, - (a pipe), udp://HOST:PORT or rtp://HOST:PORT. INPUT may
     also be http://. A file that is sent to the network is paced by its PCR.
     """
-    from stbfilter.config.route import Route
-
     if config and not (source or loop or language):
-        from stbfilter.config.headend import load_headend_config
-
         settings = load_headend_config(config)
         if check:
             click.echo(f"the configuration is valid; channels: {len(settings.routes)}")
             return
-        from stbfilter.headend.service import serve
-
         serve(config, settings)
     elif source and output and not (config or check):
         for line in _run(Route.parse(source, output, loop, language=language)).summary():
@@ -62,12 +59,7 @@ def command(
         raise UsageError("give either INPUT and OUTPUT, or --config FILE; see --help")
 
 
-def _run(route: "Route") -> "HeadendCounts":
-    from stbfilter.api.annotating import annotate
-    from stbfilter.cli.feedback import ConsoleFeedback
-    from stbfilter.headend.channel import relay
-    from stbfilter.service.journal import start_logging
-
+def _run(route: Route) -> HeadendCounts:
     start_logging()
     source, output = route.input, route.output
     if isinstance(source, Path | None) and isinstance(output, Path | None):

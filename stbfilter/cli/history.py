@@ -15,6 +15,11 @@ from stbfilter.cli.feedback import ConsoleFeedback
 from stbfilter.cli.options import config_file
 from stbfilter.cli.tables import print_json, print_table
 from stbfilter.errors import UsageError
+lazy from stbfilter.config.loader import load
+lazy from stbfilter.config.receiver import Config
+lazy from stbfilter.storage.export import iso_time, length_text
+lazy from stbfilter.storage.zones import time_zone as find_zone
+lazy from stbfilter.storage.zones import zone_name
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -53,11 +58,6 @@ def command(
     **options: Any,
 ) -> None:
     """Find when an example aired, in what the receiver has watched. It may be running or not."""
-    from stbfilter.config.loader import load
-    from stbfilter.config.receiver import Config
-    from stbfilter.storage.export import iso_time, length_text
-    from stbfilter.storage.zones import time_zone as find_zone
-
     zone, feedback = find_zone(time_zone), ConsoleFeedback()
     edge_s = load(path, Config).day_start_s
     has_example = options["clips"] or options["images"] or options["sounds"]
@@ -91,9 +91,6 @@ def command(
 
 
 def _show(answer: HistoryAnswer, zone: tzinfo | None, as_json: bool) -> None:
-    from stbfilter.storage.export import length_text
-    from stbfilter.storage.zones import zone_name
-
     if as_json:
         print_json(map(_json, answer.airings))
     elif answer.airings:
@@ -114,8 +111,6 @@ def _show(answer: HistoryAnswer, zone: tzinfo | None, as_json: bool) -> None:
 
 
 def _json(airing: PastAiring) -> dict[str, Any]:
-    from stbfilter.storage.export import iso_time
-
     fields = airing._asdict() | {"duration_s": airing.end - airing.start}
     fields = {key: round(v, 3) if isinstance(v, float) else v for key, v in fields.items()}
     return fields | {"start": iso_time(airing.start), "end": iso_time(airing.end)}

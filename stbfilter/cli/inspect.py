@@ -9,6 +9,8 @@ from typing import Any
 import click
 
 from stbfilter.cli.console import printable, progress
+lazy from stbfilter.inspection.survey import inspect_file, inspect_live, inspect_pipe
+lazy from stbfilter.net.address import parse_address, shown_url
 
 Findings = dict[str, Any]
 
@@ -28,8 +30,6 @@ def command(source: str, seconds: int, as_json: bool) -> None:
 
     SOURCE is a transport stream, a video file, - for standard input, or any channel's address.
     """
-    from stbfilter.net.address import shown_url
-
     report = {
         "source": shown_url(source) if "://" in source else source,
         **_inspect(source, seconds),
@@ -39,9 +39,6 @@ def command(source: str, seconds: int, as_json: bool) -> None:
 
 
 def _inspect(source: str, seconds: int) -> Findings:
-    from stbfilter.inspection.survey import inspect_file, inspect_live, inspect_pipe
-    from stbfilter.net.address import parse_address
-
     if source == "-":
         return inspect_pipe(sys.stdin.buffer, "standard input")
     with progress("Inspecting", 1) as advance:

@@ -6,6 +6,9 @@ from pathlib import Path
 import click
 
 from stbfilter.cli.options import config_file
+lazy from stbfilter.config.loader import load
+lazy from stbfilter.config.receiver import Config
+lazy from stbfilter.storage.credentials import Credentials, generate_password
 
 
 @click.command()
@@ -16,10 +19,6 @@ def command(path: Path, ask: bool) -> None:
 
     It holds at once, and logs every browser out. Tokens stay valid.
     """
-    from stbfilter.config.loader import load
-    from stbfilter.config.receiver import Config
-    from stbfilter.storage.credentials import Credentials, generate_password
-
     credentials = Credentials(load(path, Config).state_dir)
     password = _typed() if ask else generate_password()
     credentials.set_password(password)

@@ -7,6 +7,9 @@ import click
 from stbfilter.api.proving import proof_clip, proof_link, stored_event
 from stbfilter.cli.options import config_file
 from stbfilter.errors import UsageError
+lazy from stbfilter.config.loader import load
+lazy from stbfilter.config.receiver import Config
+lazy from stbfilter.storage.links import Links
 
 _EVENT_ID = click.IntRange(0, 2**53)
 
@@ -40,10 +43,6 @@ def link(event: int, path: Path, expires: str) -> None:
 @click.option("--all", "every", is_flag=True, help="The links to every event.")
 def revoke(event: int | None, path: Path, every: bool) -> None:
     """End all the links that have been made to an event, at once."""
-    from stbfilter.config.loader import load
-    from stbfilter.config.receiver import Config
-    from stbfilter.storage.links import Links
-
     if every == (event is not None):
         raise UsageError("give either an event's id or --all")
     if event is None:

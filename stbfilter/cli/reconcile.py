@@ -9,6 +9,9 @@ from stbfilter.cli.console import complain
 from stbfilter.cli.options import config_file
 from stbfilter.cli.tables import csv_output, print_json, print_table
 from stbfilter.errors import UsageError
+lazy from stbfilter.api import reconcile
+lazy from stbfilter.reconcile import export
+lazy from stbfilter.storage.zones import time_zone, zone_name
 
 
 @click.command("reconcile")
@@ -53,10 +56,6 @@ def command(
 
     BOOKINGS is a CSV or XLSX file with a date, a time, a channel and a spot in each row.
     """
-    from stbfilter.api import reconcile
-    from stbfilter.reconcile import export
-    from stbfilter.storage.zones import time_zone, zone_name
-
     if as_json and as_csv:
         raise UsageError("choose either --json or --csv")
     titles = {field: title for field, _, title in (text.partition("=") for text in columns)}

@@ -12,6 +12,7 @@ from stbfilter import api
 from stbfilter.cli.console import printable
 from stbfilter.cli.feedback import ConsoleFeedback
 from stbfilter.storage.export import iso_time
+lazy from stbfilter.scan.recordings import clock
 
 
 @click.command("repeats")
@@ -50,8 +51,6 @@ def _record(airing: api.RepeatedAiring) -> dict[str, object]:
 
 
 def _place(airing: api.RepeatedAiring) -> str:
-    from stbfilter.scan.recordings import clock
-
     if airing.source:
         return f"{clock(airing.start)} to {clock(airing.end)}  {printable(str(airing.source))}"
     when = datetime.fromtimestamp(airing.start)

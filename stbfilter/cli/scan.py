@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy from rich.cells import cell_len
 
 from stbfilter import api
 from stbfilter.cli.console import printable
 from stbfilter.cli.feedback import ConsoleFeedback
 from stbfilter.errors import UsageError
+lazy from stbfilter.scan.recordings import clock
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -113,8 +115,6 @@ def _json_line(airing: api.ScannedAiring) -> str:
 
 
 def _table(source: Path, airings: list[api.ScannedAiring]) -> Iterator[str]:
-    from rich.cells import cell_len
-
     count = len(airings)
     yield f"{printable(str(source))}: {count or 'no'} event{'' if count == 1 else 's'}"
     is_multiplex = len({airing.program for airing in airings}) > 1
@@ -128,8 +128,6 @@ def _table(source: Path, airings: list[api.ScannedAiring]) -> Iterator[str]:
 
 
 def _cells(airing: api.ScannedAiring, is_multiplex: bool) -> dict[str, str]:
-    from stbfilter.scan.recordings import clock
-
     aired = ""
     if airing.coverage is not None:
         aired = "whole" if airing.whole else f"partial, {airing.coverage:.0%}"

@@ -2,17 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from stbfilter import api
 from stbfilter.cli.console import printable
 from stbfilter.cli.feedback import ConsoleFeedback
-
-if TYPE_CHECKING:
-    from stbfilter.filtering.measure import Sensitivity
-    from stbfilter.search.query import Match
+lazy from stbfilter.filtering.measure import Sensitivity
+lazy from stbfilter.search.query import Match
 
 
 @click.command("search")
@@ -38,7 +35,7 @@ if TYPE_CHECKING:
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each match.")
 def command(
-    video: Path, folder: Path, sensitivity: "Sensitivity", plot: Path | None, as_json: bool
+    video: Path, folder: Path, sensitivity: Sensitivity, plot: Path | None, as_json: bool
 ) -> None:
     """Find copies of VIDEO, and stretches of it, in a folder of videos or recordings.
 
@@ -53,7 +50,7 @@ def command(
         click.echo(nothing + (" Nothing to plot." if plot else ""), err=as_json)
 
 
-def _record(match: "Match") -> dict[str, object]:
+def _record(match: Match) -> dict[str, object]:
     return {
         "source": str(match.video),
         "program": match.program or None,
@@ -74,7 +71,7 @@ def _record(match: "Match") -> dict[str, object]:
     }
 
 
-def _sentences(match: "Match") -> str:
+def _sentences(match: Match) -> str:
     share = min(match.query_coverage, 1)
     relation = "a copy" if match.is_copy else f"shares {share:.0%} of the query"
     programme = f", programme {match.program}" if match.is_multiplex else ""

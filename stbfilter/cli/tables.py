@@ -7,6 +7,8 @@ from io import TextIOWrapper
 from itertools import chain, islice
 from typing import Any, TextIO
 
+lazy from rich.cells import cell_len
+
 from stbfilter.cli.console import printable
 
 _BLOCK_ROWS = 5000
@@ -24,8 +26,6 @@ def print_json(records: Iterable[dict[str, Any]]) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """A block at a time, with columns that only widen. rich's own tables hold every row."""
-    from rich.cells import cell_len
-
     lines, widths = chain([header], rows), [0] * (len(header) - 1)
     while block := [
         [c if c.isprintable() else printable(c) for c in row] for row in islice(lines, _BLOCK_ROWS)

@@ -2,15 +2,14 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from stbfilter.cli.console import printable
 from stbfilter.cli.options import config_file
-
-if TYPE_CHECKING:
-    from stbfilter.storage.credentials import Credentials
+lazy from stbfilter.config.loader import load
+lazy from stbfilter.config.receiver import Config
+lazy from stbfilter.storage.credentials import Credentials
 
 
 @click.group()
@@ -44,9 +43,5 @@ def revoke(name: str, path: Path) -> None:
     _credentials(path).revoke_token(printable(name))
 
 
-def _credentials(path: Path) -> "Credentials":
-    from stbfilter.config.loader import load
-    from stbfilter.config.receiver import Config
-    from stbfilter.storage.credentials import Credentials
-
+def _credentials(path: Path) -> Credentials:
     return Credentials(load(path, Config).state_dir)

@@ -127,7 +127,7 @@ def _spell_out(
 def _recall(state_dir: Path) -> Memory:
     try:
         return dict(json.loads((state_dir / MEMORY_FILE).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return {}
 
 

@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
@@ -34,7 +34,6 @@ class ConfigError(UsageError):
 MAX_FAULTS = 100
 """How many are explained."""
 
-M = TypeVar("M", bound=Model)
 
 _EXPECTED = {
     "model_type": "expected keys and values, such as 'key: value' with a space after the colon",
@@ -48,12 +47,12 @@ _EXPECTED = {
 }
 
 
-def load(path: Path, model: type[M]) -> M:
+def load[M: Model](path: Path, model: type[M]) -> M:
     """Read a configuration file. Raises UsageError."""
     return validate(Document(path), model)
 
 
-def validate(document: Document, model: type[M]) -> M:
+def validate[M: Model](document: Document, model: type[M]) -> M:
     context = {"folder": document.path.absolute().parent, "from_file": True}
     try:
         return model.model_validate(document.data, context=context)

@@ -16,6 +16,7 @@ from stbfilter.errors import StbfilterError, UsageError
 from stbfilter.net.address import MAX_ADDRESS_CHARS, HttpAddress, parse_address
 from stbfilter.net.headers import public_headers
 from stbfilter.net.playlist import Entry, Playlist, UniqueNames, read_playlist
+lazy from stbfilter.net.urls import is_same_server
 
 TOO_MANY = f"more than the limit of {MAX_CHANNELS:,} channels; take part of a playlist with 'only'"
 
@@ -100,8 +101,6 @@ def _with_access(
     playlist: PlaylistConfig, address: HttpAddress, url: str
 ) -> tuple[str, dict[str, str]]:
     """The playlist's password and keys serve its own server's channels, and no others."""
-    from stbfilter.net.urls import is_same_server
-
     home = playlist.address
     headers = dict(home.headers) if home else playlist.headers or {}
     if home and is_same_server(home.url, address.url):

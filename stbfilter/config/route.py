@@ -32,7 +32,7 @@ class Route:
         loop: bool,
         folder: Path = Path(),
         language: str | None = None,
-    ) -> "Route":
+    ) -> Route:
         """Raises UsageError."""
         start = _parse_place(source, folder) if isinstance(source, str) else source
         end = _parse_place(output, folder)

@@ -46,5 +46,5 @@ def _updated(memory: dict[str, list[str]], present: Iterable[FilterConfig]) -> d
 def _recall(state_dir: Path) -> dict[str, list[str]]:
     try:
         return dict(json.loads((state_dir / TAGS_FILE).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return {}

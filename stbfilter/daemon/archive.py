@@ -23,7 +23,7 @@ class _CutFile:
     end_s: float = -inf
     has_bytes: bool = False
     is_open: bool = True
-    successor: "_CutFile | None" = None
+    successor: _CutFile | None = None
 
 
 class Archive:

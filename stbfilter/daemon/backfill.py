@@ -9,7 +9,7 @@ import logging
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from stbfilter.daemon import backfill_job
 from stbfilter.daemon.backfill_filters import searchable, sought_of
@@ -41,8 +41,6 @@ MAX_EXAMPLES_S = 2 * 3600
 """In one search, which bounds the memory of its index."""
 _JOB_LIMIT_S = 1800  # generous, since at the lowest priority a worker may get little of a core
 _FILTERS_A_JOB = 16  # so that pickling them never holds up the event loop
-
-Result = TypeVar("Result")
 
 
 class Backfill:
@@ -240,7 +238,7 @@ class Backfill:
             self._worker.close()
             self._worker = None
 
-    async def _transact(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    async def _transact[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         def run() -> Result:
             with contextlib.closing(connect(self._keeper.config.state_dir)) as db, transaction(db):
                 return work(db, *arguments)

@@ -6,7 +6,7 @@ import logging
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from stbfilter.config.channels import ChannelConfig
 from stbfilter.config.example_folders import lost_folders_alarm, remember
@@ -41,9 +41,6 @@ log = logging.getLogger(__name__)
 EXAMPLES_WAIT_S = 30
 """How long reception waits for new examples at the start. Slower ones join later."""
 HEALTH_S = 2
-
-Result = TypeVar("Result")
-Definition = TypeVar("Definition", ChannelConfig, FilterConfig)
 
 
 class Daemon:
@@ -119,7 +116,9 @@ class Daemon:
         watcher = self._lineup.watcher(channel)
         return watcher.channel.around(utc_s) if watcher else None
 
-    async def run_job(self, limit_s: int, job: Callable[..., Result], *arguments: Any) -> Result:
+    async def run_job[Result](
+        self, limit_s: int, job: Callable[..., Result], *arguments: Any
+    ) -> Result:
         return await self._workers.run(limit_s, job, *arguments)
 
     def figures(self) -> Figures:
@@ -276,11 +275,13 @@ def _analysis_cores(config: Config) -> float:
     return len(os.sched_getaffinity(0)) / 2 if given is None else given
 
 
-def _by_name(definitions: Iterable[Definition]) -> dict[str, Definition]:
+def _by_name[Definition: (ChannelConfig, FilterConfig)](
+    definitions: Iterable[Definition],
+) -> dict[str, Definition]:
     return {definition.name: definition for definition in definitions}
 
 
-def _merged(
+def _merged[Definition: (ChannelConfig, FilterConfig)](
     configured: Iterable[Definition], stored: Mapping[str, Definition]
 ) -> dict[str, tuple[Definition, Origin]]:
     """The configuration file wins where it has the same name as the panel."""

@@ -37,7 +37,7 @@ _REMEDY = "check its permissions, and that its disk works"
 class HistoryTap:
     """Takes one channel's S-frames for the history."""
 
-    def __init__(self, keeper: "Keeper", channel: str, utc: Callable[[float], float]) -> None:
+    def __init__(self, keeper: Keeper, channel: str, utc: Callable[[float], float]) -> None:
         self.channel, self.backlog, self.era = channel, Backlog(), keeper.clock.era
         self._keeper, self._utc = keeper, utc
 

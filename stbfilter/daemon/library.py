@@ -257,6 +257,6 @@ def _status(config: FilterConfig, origin: Origin, entry: _Loaded) -> FilterStatu
 def _stamp(path: Path) -> _FileStamp:
     try:
         status = path.stat()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return _FileStamp()
     return _FileStamp(status.st_size, status.st_ino, status.st_ctime_ns)

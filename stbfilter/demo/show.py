@@ -19,6 +19,8 @@ from stbfilter.storage import database
 from stbfilter.storage.credentials import Credentials
 from stbfilter.storage.events import Event, Selection, all_events
 from stbfilter.storage.repeats import unexplained
+lazy from stbfilter.history.sieve import warm_up
+lazy from stbfilter.media.examples import load_clip, load_picture
 
 MAX_VIDEOS = 8
 LATE_S = 20
@@ -116,8 +118,6 @@ class Demo:
 
     def _analyse_examples(self, filters: list[dict[str, str]]) -> None:
         """The receiver would do it in the background, and might miss the first airing."""
-        from stbfilter.media.examples import load_clip, load_picture  # by now they are compiled
-
         cache = load(self.config, Config).cache_dir
         for one in filters:
             try:
@@ -129,8 +129,6 @@ class Demo:
                 self._say(f"One filter is left out: {error}")
 
     def _prepare_late_filter(self, settings: dict[str, Any]) -> None:
-        from stbfilter.history.sieve import warm_up
-
         warm_up()
         late = schedule.late_filter(self.folder)
         self._analyse_examples([late])

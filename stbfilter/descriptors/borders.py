@@ -83,7 +83,7 @@ class _Bar:
         self.depth, self.colour = _plain_lines(side, *self._span, tolerance)
         self.black = max(self.colour) <= BLACK
 
-    def is_like(self, other: "_Bar") -> bool:
+    def is_like(self, other: _Bar) -> bool:
         pairs = zip(self.colour, other.colour, strict=True)
         return all(abs(a - b) <= self._tolerance for a, b in pairs)
 

@@ -28,7 +28,7 @@ class Clips:
         self.numbered: dict[int, tuple[ClipFilter, Shots | Soundtrack]] = {}
         self._next_number = 0
 
-    def updated(self, definitions: Iterable[ClipFilter]) -> "Clips":
+    def updated(self, definitions: Iterable[ClipFilter]) -> Clips:
         """A filter keeps its number, and so its alignments, while its name and example stay."""
         known = {_identity(old): (n, judge) for n, (old, judge) in self.numbered.items()}
         clips = Clips(self.sense)

@@ -53,7 +53,7 @@ class CodedRun(NamedTuple):
     def size_bytes(self) -> int:
         return sum(len(unit.payload) for unit in (*self.video, *self.sound))
 
-    def slices(self, pictures: int) -> Iterator["CodedRun"]:
+    def slices(self, pictures: int) -> Iterator[CodedRun]:
         """The same as shorter runs, each with at most this many PES packets of video."""
         heard = start = 0
         for start in range(pictures, len(self.video), pictures):

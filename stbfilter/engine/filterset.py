@@ -17,7 +17,7 @@ class FilterSet:
         self.clips = [Clips(sense) for sense in SENSES]
         self._update(list(filters))
 
-    def updated(self, filters: Iterable[Filter]) -> "FilterSet":
+    def updated(self, filters: Iterable[Filter]) -> FilterSet:
         """A set of just these filters. Airings of the clips that it keeps go on unbroken."""
         updated = copy.copy(self)
         updated._update(list(filters))

@@ -22,7 +22,7 @@ class TimedPackets:
     """When each packet is due. Never falls."""
 
     @classmethod
-    def from_rows(cls, rows: np.ndarray, extra_bytes: int) -> "TimedPackets":
+    def from_rows(cls, rows: np.ndarray, extra_bytes: int) -> TimedPackets:
         """Untimed packets from rows of 188, 192 or 204 bytes."""
         if rows.shape[1] == PACKET_BYTES + _PREFIX_BYTES:
             extras, packets = np.hsplit(rows, [_PREFIX_BYTES])
@@ -33,7 +33,7 @@ class TimedPackets:
         return cls(np.ascontiguousarray(packets), extras, np.zeros(len(rows)))
 
     @classmethod
-    def join(cls, batches: Sequence["TimedPackets"]) -> "TimedPackets":
+    def join(cls, batches: Sequence[TimedPackets]) -> TimedPackets:
         if len(batches) == 1:
             return batches[0]
         columns = zip(*((b.packets, b.extras, b.times_s) for b in batches), strict=True)
@@ -42,7 +42,7 @@ class TimedPackets:
     def __len__(self) -> int:
         return len(self.packets)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "TimedPackets":
+    def __getitem__(self, rows: slice | np.ndarray) -> TimedPackets:
         return TimedPackets(self.packets[rows], self.extras[rows], self.times_s[rows])
 
     @property

@@ -13,6 +13,7 @@ from stbfilter.headend.counts import HeadendCounts
 from stbfilter.service.journal import start_logging
 from stbfilter.service.processes import Child, Nursery
 from stbfilter.service.workers import serve_jobs
+lazy from stbfilter.headend.channel import relay
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +84,7 @@ class Supervised:
                 return await self._listen(child.link)
             except TimeoutError:
                 return "its process hung"
-            except (EOFError, ConnectionError):
+            except EOFError, ConnectionError:
                 return "its process was stopped or crashed"
             finally:
                 self._link = None
@@ -106,8 +107,6 @@ class Supervised:
 
 def _run(link: Connection, name: str, route: Route) -> None:
     """The channel's process. Any message from the service asks it to stop."""
-    from stbfilter.headend.channel import relay
-
     _log_as(name)
     reported_s = 0.0
 

@@ -117,7 +117,7 @@ class HistorySegment:
         for path in self._paths():
             path.unlink(missing_ok=True)
 
-    def move_to(self, other: "HistorySegment") -> None:
+    def move_to(self, other: HistorySegment) -> None:
         for old, new in zip(self._paths(), other._paths(), strict=True):
             if old.exists():
                 old.rename(new)

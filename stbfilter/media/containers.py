@@ -90,7 +90,7 @@ def packets(container: InputContainer, streams: Sequence[Stream]) -> Iterator[av
                     errors = 0
                     yield packet
             return
-        except (av.FFmpegError, IndexError):  # IndexError: a stream that appears in mid-file
+        except av.FFmpegError, IndexError:  # IndexError: a stream that appears in mid-file
             errors += 1
 
 

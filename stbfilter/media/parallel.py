@@ -5,19 +5,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from multiprocessing.pool import ThreadPool
-from typing import TypeVar
 
 from stbfilter.errors import StbfilterError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MAX_AHEAD = 16
 """How many items may be in hand, or done and waiting for one before them."""
 _MAX_THREADS = 4  # with more, they only wait for each other's Python
 
 
-def attempts(
+def attempts[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Result | StbfilterError]:
     """Each item's result or expected error, in order."""

@@ -101,7 +101,7 @@ def _ready(graph: av.filter.Graph) -> Iterator[av.VideoFrame]:
     try:
         while True:
             yield graph.vpull()
-    except (av.BlockingIOError, av.EOFError):
+    except av.BlockingIOError, av.EOFError:
         return
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import av
 import numpy as np
@@ -33,13 +32,12 @@ _BLOCK = 5 * SAMPLES_PER_S
 _LEAST_BYTES_PER_S = 10_000  # of a broadcast
 _INTERLEAVING_S = 5  # how far a file may store its sound from its pictures
 
-Seen = TypeVar("Seen")
 Progress = Callable[[float], None]
 """Told of each further stretch that has been read, in seconds."""
 
 
 @dataclass(frozen=True)
-class Spot(Generic[Seen]):
+class Spot[Seen]:
     """The kept part of a file."""
 
     frames: list[Seen]
@@ -49,7 +47,7 @@ class Spot(Generic[Seen]):
     kept: Kept
 
 
-def read_spot(
+def read_spot[Seen](
     spec: ExampleSpec,
     see: Callable[[list[Picture]], tuple[Seen, bool]],
     advance: Progress | None = None,
@@ -98,12 +96,12 @@ def _refuse_if_long(spec: ExampleSpec, end_s: float) -> None:
         raise StbfilterError(f"{spec.path} runs for over {MAX_CLIP_S // 3600} h; split it")
 
 
-def _read(
+def _read[Seen](
     spec: ExampleSpec,
     first: int,
     see: Callable[[list[Picture]], tuple[Seen, bool]],
     advance: Progress | None,
-) -> tuple[list[tuple[Seen, bool]], np.ndarray, "_Fingerprinter"]:
+) -> tuple[list[tuple[Seen, bool]], np.ndarray, _Fingerprinter]:
     seen: list[tuple[Seen, bool]] = []
     sight, cues, converter, track = [], SightCues(), Converter(), _Fingerprinter()
     out_s, done_s = math.inf if spec.out_s is None else spec.out_s, 0.0
@@ -153,7 +151,7 @@ def _ends(spec: ExampleSpec, sight: np.ndarray, sound: np.ndarray) -> tuple[int,
     return start, end
 
 
-def _refuse_if_empty(spec: ExampleSpec, spot: Spot[Seen]) -> None:
+def _refuse_if_empty[Seen](spec: ExampleSpec, spot: Spot[Seen]) -> None:
     if spec.kind == "sound":
         if not len(spot.words):
             raise BlankError(

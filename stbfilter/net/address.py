@@ -59,7 +59,7 @@ class HttpAddress:
     backlog: bool = False
     """HLS: start a few segments back, and take a stream that has ended."""
 
-    def with_headers(self, headers: Mapping[str, str]) -> "HttpAddress":
+    def with_headers(self, headers: Mapping[str, str]) -> HttpAddress:
         return replace(self, headers=tuple(merge_headers(dict(self.headers), headers).items()))
 
     def __str__(self) -> str:

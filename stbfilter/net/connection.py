@@ -25,7 +25,7 @@ class Connection(Input):
     raising StbfilterError with the cause and the remedy.
     """
 
-    def __init__(self, read: Callable[["Connection"], Awaitable[None]], consumer: Consumer) -> None:
+    def __init__(self, read: Callable[[Connection], Awaitable[None]], consumer: Consumer) -> None:
         super().__init__()
         self.room = asyncio.Event()
         """Clear it to hold the stream back."""
@@ -66,7 +66,7 @@ class Connection(Input):
     def mark_utc(self, utc_s: float) -> None:
         self._consumer.on_utc(utc_s, time.monotonic())
 
-    async def _follow(self, read: Callable[["Connection"], Awaitable[None]]) -> None:
+    async def _follow(self, read: Callable[[Connection], Awaitable[None]]) -> None:
         while True:
             try:
                 await read(self)

@@ -30,7 +30,7 @@ def interface_index(interface: str) -> int:
     except ValueError:
         try:
             return socket.if_nametoindex(interface)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             pass
     else:
         kind, index = _route(local)

@@ -15,7 +15,7 @@ def language_codes(tag: str) -> frozenset[str]:
     try:
         language = Language.get(tag[:_MAX_TAG_CHARS])
         codes = tag.lower(), language.language, language.to_alpha3(), language.to_alpha3("B")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise UsageError("expected a language's code, such as en, eng or de") from None
     return frozenset(filter(None, codes))
 

@@ -180,7 +180,7 @@ def _lines(data: bytes, encoding: str) -> list[str]:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"line {line} is not {encoding} text; {remedy}") from None
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise UsageError(f"the encoding '{encoding}' is unknown; {remedy}") from None
     if "\0" in text:
         raise UsageError(f"this is not {encoding} text; {remedy}")

@@ -125,7 +125,7 @@ class Remuxer:
                 self._start(tracks, frames[0].ticks)
             for frame in frames:
                 self._write(frame)
-        except (av.FFmpegError, ValueError):
+        except av.FFmpegError, ValueError:
             self._muxer = None
             raise StbfilterError(
                 "the stream is damaged, and cannot be repackaged; check that it plays elsewhere"

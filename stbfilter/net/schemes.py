@@ -7,6 +7,7 @@ from stbfilter.net.connection import Connection
 from stbfilter.net.input import Consumer, Input
 from stbfilter.net.program import read_command, read_relay
 from stbfilter.net.udp import Poller, UdpInput
+lazy from stbfilter.net.http import HttpConnection
 
 
 def open_input(address: Address, consumer: Consumer, poller: Poller) -> Input:
@@ -21,6 +22,4 @@ def connect(address: HttpAddress | RelayAddress | CommandAddress, consumer: Cons
         return Connection(partial(read_command, address), consumer)
     if isinstance(address, RelayAddress):
         return Connection(partial(read_relay, address), consumer)
-    from stbfilter.net.http import HttpConnection  # aiohttp is slow to load
-
     return HttpConnection(address, consumer)

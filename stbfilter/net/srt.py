@@ -81,7 +81,7 @@ def _connect(srt: ctypes.CDLL, address: RelayAddress) -> int:
 def _sockaddr(host: str, port: int) -> bytes:
     try:
         found = socket.getaddrinfo(host or "0.0.0.0", port, type=socket.SOCK_DGRAM)
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise StbfilterError("the host was not found; check its name, and the DNS") from None
     family, *_, place = min(found, key=lambda one: one[0])  # IPv4 first, as most servers are
     start, packed = struct.pack("=H", family), socket.inet_pton(family, str(place[0]))
@@ -97,7 +97,7 @@ def _read(srt: ctypes.CDLL, handle: int) -> Iterator[bytes]:
         lengths = list(takewhile(partial(operator.lt, 0), map(receive, slots, repeat(_SLOT_BYTES))))
         if lengths:
             heard_s = time.monotonic()
-            yield b"".join(map(operator.getitem, slots, map(slice, lengths)))
+            yield b"".join(map(operator.getitem, slots, map(slice, lengths), strict=False))
         elif srt.srt_getsockstate(handle) != _CONNECTED:
             return
         elif time.monotonic() - heard_s > _SILENCE_S:

@@ -4,9 +4,7 @@ import asyncio
 import logging
 import secrets
 import ssl
-from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import aiomqtt
@@ -42,8 +40,8 @@ class MqttLink:
                     _log.info("%s: publishing under %s", notices.label, self._topics.base)
                     pauses_s = backoff_s(outbox.FIRST_RETRY_S, outbox.LONGEST_RETRY_S)
                     await self._session(client, notices)
-            except (aiomqtt.MqttError, OSError) as error:
-                notices.report(f"{error}; notices wait until it is back")
+            except* (aiomqtt.MqttError, OSError) as errors:
+                notices.report(f"{errors.exceptions[0]}; notices wait until it is back")
             if (task := asyncio.current_task()) and task.cancelling():
                 return  # an error on the way out took the place of the cancellation
             await asyncio.sleep(next(pauses_s))
@@ -76,9 +74,10 @@ class MqttLink:
         self.changed.set()
         try:
             await self._say_online(client)
-            await _together(
-                self._find_leftovers(client), self._keep_retained(client), notices.deliver(publish)
-            )
+            async with asyncio.TaskGroup() as jobs:
+                jobs.create_task(self._find_leftovers(client))
+                jobs.create_task(self._keep_retained(client))
+                jobs.create_task(notices.deliver(publish))
         finally:
             # The broker discards the will of a client that leaves in good order.
             with suppress(aiomqtt.MqttError):
@@ -122,16 +121,3 @@ class MqttLink:
                     self._retained[topic] = payload
                 if not payload:
                     del self._retained[topic]
-
-
-async def _together(*jobs: Coroutine[Any, Any, None]) -> None:
-    """Run jobs until one fails.
-
-    Not a TaskGroup: on Python 3.11, aiomqtt's `wait_for` can swallow a single cancellation.
-    """
-    tasks = [asyncio.create_task(job) for job in jobs]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        while running := [task for task in tasks if task.cancel()]:
-            await asyncio.wait(running, timeout=_SETTLE_S)

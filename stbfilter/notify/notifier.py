@@ -8,7 +8,7 @@ import uuid
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iterable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stbfilter.config.notifications import (
     CommandConfig,
@@ -28,9 +28,7 @@ from stbfilter.storage.events import Event
 from stbfilter.storage.export import event_json, iso_time
 from stbfilter.storage.letters import Letter, Telling, Unsent
 from stbfilter.storage.links import picture_link
-
-if TYPE_CHECKING:
-    from stbfilter.notify.mqtt import MqttLink
+lazy from stbfilter.notify.mqtt import MqttLink
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +44,7 @@ Save = Callable[[Letter | Telling | Ending], None]
 @asynccontextmanager
 async def open_notifier(
     config: Config, save: Save = lambda row: None, unsent: Unsent | None = None
-) -> AsyncIterator["Notifier"]:
+) -> AsyncIterator[Notifier]:
     """What `save` has stored comes back as `unsent` at the next start."""
     notifier = Notifier(config, save)
     notifier._resume(unsent or Unsent())
@@ -222,8 +220,6 @@ class Notifier:
             return serve_webhook(destination, outbox)
         if isinstance(destination, CommandConfig):
             return serve_command(destination, outbox)
-        from stbfilter.notify.mqtt import MqttLink  # its libraries cost memory
-
         assert isinstance(destination, MqttConfig)
         topics = Topics(destination, config.name, receiver_id(config))
         self._mqtt = MqttLink(destination, topics, self._situation)

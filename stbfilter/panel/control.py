@@ -5,14 +5,12 @@ here: the panel reads those from the database.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from stbfilter.config.channels import ChannelConfig
 from stbfilter.config.filters import FilterConfig
 from stbfilter.config.receiver import Config
 from stbfilter.status import Change, ChannelStatus, Figures, FilterStatus, HistoryStatus
-
-Result = TypeVar("Result")
 
 
 class Control(Protocol):
@@ -55,7 +53,9 @@ class Control(Protocol):
     def stream_around(self, channel: str, utc_s: float) -> tuple[bytes, float] | None:
         """A short stream of that kind, and how far into it that moment lies, while it is held."""
 
-    async def run_job(self, limit_s: int, job: Callable[..., Result], *arguments: Any) -> Result:
+    async def run_job[Result](
+        self, limit_s: int, job: Callable[..., Result], *arguments: Any
+    ) -> Result:
         """`job(*arguments)` in a process of its own, at low priority and with limited memory.
 
         Raises StbfilterError if the job does, and if it crashes or outlasts the limit.

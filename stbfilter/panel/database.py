@@ -6,13 +6,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from stbfilter.storage.database import connect
 
 THREADS = 3
-
-Result = TypeVar("Result")
 
 
 class Database:
@@ -23,7 +21,7 @@ class Database:
         self._threads = ThreadPoolExecutor(THREADS, "panel-database")
         self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
 
-    async def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    async def run[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """`work(connection, *arguments)`, in a thread."""
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._threads, self._run, work, arguments)
@@ -33,7 +31,7 @@ class Database:
         while not self._idle.empty():
             self._idle.get().close()
 
-    def _run(self, work: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+    def _run[Result](self, work: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
         try:
             db = self._idle.get_nowait()
         except Empty:

@@ -6,15 +6,13 @@ Each kind has its own, so that a long upload holds up neither thumbnails nor pla
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from stbfilter.errors import StbfilterError
 from stbfilter.panel.control import Control
 from stbfilter.panel.refusal import Refusal
 
 MAX_WAITING = 200
-
-Result = TypeVar("Result")
 
 
 class JobLane:
@@ -26,7 +24,7 @@ class JobLane:
         self._places = asyncio.Semaphore(at_once)
         self._limit_s = limit_s
 
-    async def run(self, job: Callable[..., Result], *arguments: Any) -> Result:
+    async def run[Result](self, job: Callable[..., Result], *arguments: Any) -> Result:
         async with self.turn():
             return await self.run_now(job, *arguments)
 
@@ -42,7 +40,7 @@ class JobLane:
         finally:
             self._waiting -= 1
 
-    async def run_now(self, job: Callable[..., Result], *arguments: Any) -> Result:
+    async def run_now[Result](self, job: Callable[..., Result], *arguments: Any) -> Result:
         running = asyncio.ensure_future(self._control.run_job(self._limit_s, job, *arguments))
         try:
             return await asyncio.shield(running)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, TypeVar, get_origin, get_type_hints
+from typing import Annotated, Any, get_origin, get_type_hints
 
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
@@ -17,7 +17,6 @@ from stbfilter.panel.refusal import Refusal
 from stbfilter.panel.services import PARTS, PanelParts
 
 Handler = Callable[..., Awaitable[Any]]
-AnyHandler = TypeVar("AnyHandler", bound=Handler)
 
 _MOST_FAULTS = 3
 
@@ -110,7 +109,9 @@ class Call:
 class Endpoints(list[Endpoint]):
     """The endpoints of one part of the API."""
 
-    def add(self, method: str, path: str, **options: Any) -> Callable[[AnyHandler], AnyHandler]:
+    def add[AnyHandler: Handler](
+        self, method: str, path: str, **options: Any
+    ) -> Callable[[AnyHandler], AnyHandler]:
         def register(handler: AnyHandler) -> AnyHandler:
             self.append(Endpoint(method, path, handler, **options))
             return handler

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from charset_normalizer import from_bytes
+lazy from openpyxl import load_workbook
 
 from stbfilter.errors import UsageError
 
@@ -58,8 +59,6 @@ def _text_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _worksheets(data: bytes) -> Iterator[Grid]:
-    from openpyxl import load_workbook
-
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:

@@ -117,7 +117,7 @@ def _valid(candidates: dict[DateOrder, tuple[str, str, str]]) -> dict[DateOrder,
     for order, (year, month, day) in candidates.items():
         try:
             found = date(int(year) + 2000 * (len(year) == 2), int(month), int(day))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             continue
         if found.year in _YEARS:
             days[order] = found

@@ -48,10 +48,10 @@ class Spell(NamedTuple):
     def seconds(self) -> tuple[float, float]:
         return self.first / S_FRAMES_PER_S, self.end / S_FRAMES_PER_S
 
-    def widened(self, by: int) -> "Spell":
+    def widened(self, by: int) -> Spell:
         return Spell(self.channel, self.first - by, self.end + by)
 
-    def overlap(self, other: "Spell") -> int:
+    def overlap(self, other: Spell) -> int:
         shared = min(self.end, other.end) - max(self.first, other.first)
         return max(shared, 0) if self.channel == other.channel else 0
 
@@ -66,7 +66,7 @@ class Reel(NamedTuple):
     def end(self) -> int:
         return self.first + len(self.moments)
 
-    def part(self, first: int, end: int) -> "Reel":
+    def part(self, first: int, end: int) -> Reel:
         """As much of those ticks as this reel has."""
         first = max(first, self.first)
         return Reel(first, self.moments[first - self.first : max(end, first) - self.first])

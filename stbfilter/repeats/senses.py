@@ -40,7 +40,7 @@ class MomentKeys(NamedTuple):
     checks: np.ndarray
     """uint32, like the keys. Of a copy, few of their bits differ."""
 
-    def where(self, wanted: np.ndarray) -> "MomentKeys":
+    def where(self, wanted: np.ndarray) -> MomentKeys:
         """Those of the rows that a mask picks."""
         return MomentKeys(*(each[wanted[self.rows]] for each in self))
 

@@ -45,7 +45,7 @@ class ScanJob:
             return StbfilterError(f"cannot scan {path}: {error!r}; please report this fault")
 
 
-def run_here(job: ScanJob, paths: list[Path], advance: Advance) -> Generator[Outcome, None, None]:
+def run_here(job: ScanJob, paths: list[Path], advance: Advance) -> Generator[Outcome]:
     """Like the two below, this gives an outcome for each path in turn, and advances by 1 each."""
     for path in paths:
         done = 0.0
@@ -63,7 +63,7 @@ def run_here(job: ScanJob, paths: list[Path], advance: Advance) -> Generator[Out
 
 def run_on_cores(
     job: ScanJob, paths: list[Path], advance: Advance, cores: int
-) -> Generator[Outcome, None, None]:
+) -> Generator[Outcome]:
     done = 0
     while done < len(paths):
         for outcome in _until_crash(job, paths[done:], cores):
@@ -80,7 +80,7 @@ def run_on_cores(
 
 def run_on_cluster(
     job: ScanJob, paths: list[Path], advance: Advance, address: str
-) -> Generator[Outcome, None, None]:
+) -> Generator[Outcome]:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
@@ -126,7 +126,7 @@ def _run_in_worker(path: Path) -> Outcome:
     return _job.run(path)
 
 
-def _until_crash(job: ScanJob, paths: list[Path], cores: int) -> Generator[Outcome, None, None]:
+def _until_crash(job: ScanJob, paths: list[Path], cores: int) -> Generator[Outcome]:
     context = get_context("spawn")
     pool = ProcessPoolExecutor(min(cores, len(paths)), context, _start_worker, (job,))
     try:

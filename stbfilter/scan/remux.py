@@ -135,7 +135,7 @@ def _fits(format_name: str, streams: list[Stream]) -> bool:
             for stream in streams:
                 _add_stream(output, stream)
             output.start_encoding()
-    except (ValueError, av.FFmpegError):
+    except ValueError, av.FFmpegError:
         return False
     return True
 

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import Any
 
 from stbfilter.errors import StbfilterError
 from stbfilter.service.processes import Child, Nursery
@@ -15,8 +15,6 @@ MAX_MEMORY_BYTES = 4 << 30
 LINGER_S = 5
 LONG_LINGER_S = 60
 """For single jobs, of which another tends to follow."""
-
-Result = TypeVar("Result")
 
 
 class WorkerDied(StbfilterError):
@@ -44,7 +42,7 @@ def serve_jobs(link: Connection) -> None:
         del reply, arguments  # or an idle worker would hold on to them
 
 
-def call(
+def call[Result](
     child: Child, limit_s: float | None, job: Callable[..., Result], *arguments: Any
 ) -> Result:
     """Wait for `job(*arguments)` in a child that serves jobs. Past the limit, it is killed."""
@@ -54,7 +52,7 @@ def call(
         child.limit_waits(limit_s or 0)  # 0 is no limit
         child.link.send((job, arguments))
         error, result = child.link.recv()
-    except (EOFError, OSError):
+    except EOFError, OSError:
         child.kill()
         raise WorkerDied from None
     if error:
@@ -79,7 +77,9 @@ class Worker:
     def is_dead(self) -> bool:
         return self._child.is_killed
 
-    async def run(self, limit_s: float, job: Callable[..., Result], *arguments: Any) -> Result:
+    async def run[Result](
+        self, limit_s: float, job: Callable[..., Result], *arguments: Any
+    ) -> Result:
         """`job(*arguments)`. The time limit counts from when its turn comes."""
         if self._is_closed:
             raise WorkerLost
@@ -129,7 +129,9 @@ class Workers:
         with contextlib.closing(self.start(linger_s)) as worker:
             yield worker
 
-    async def run(self, limit_s: float, job: Callable[..., Result], *arguments: Any) -> Result:
+    async def run[Result](
+        self, limit_s: float, job: Callable[..., Result], *arguments: Any
+    ) -> Result:
         """One job in a process of its own. Raises StbfilterError if it fails in any way."""
         async with self.worker(LONG_LINGER_S) as worker:
             return await worker.run(limit_s, job, *arguments)

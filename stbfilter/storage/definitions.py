@@ -4,7 +4,6 @@ import logging
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -14,8 +13,6 @@ from stbfilter.config.loader import explain
 from stbfilter.storage.database import transaction
 
 _log = logging.getLogger(__name__)
-
-Definition = TypeVar("Definition", ChannelConfig, FilterConfig)
 
 
 def stored_channels(db: sqlite3.Connection) -> list[ChannelConfig]:
@@ -55,7 +52,9 @@ def _state_dir(db: sqlite3.Connection) -> Path:
     return Path(db.execute("PRAGMA database_list").fetchone()[2]).parent.resolve()
 
 
-def _save(db: sqlite3.Connection, table: str, definitions: Iterable[Definition]) -> None:
+def _save[Definition: (ChannelConfig, FilterConfig)](
+    db: sqlite3.Connection, table: str, definitions: Iterable[Definition]
+) -> None:
     rows = [(one.name, one.model_dump_json(exclude_none=True)) for one in definitions]
     with transaction(db):
         db.executemany(
@@ -65,7 +64,9 @@ def _save(db: sqlite3.Connection, table: str, definitions: Iterable[Definition])
         )
 
 
-def _stored(db: sqlite3.Connection, table: str, model: type[Definition]) -> Iterator[Definition]:
+def _stored[Definition: (ChannelConfig, FilterConfig)](
+    db: sqlite3.Connection, table: str, model: type[Definition]
+) -> Iterator[Definition]:
     context = {"folder": _state_dir(db)}
     for name, settings in db.execute(f"SELECT name, settings FROM {table} ORDER BY rowid"):
         try:

@@ -48,7 +48,7 @@ class Era(NamedTuple):
     def is_behind(self) -> bool:
         return self.doubted and self.is_past(self.began)
 
-    def judged(self) -> "Era":
+    def judged(self) -> Era:
         is_ahead = bool(self.floor) and self.began > self.floor + LONGEST_PAUSE_S
         return self._replace(doubted=is_ahead or self.is_past(self.began))
 

@@ -106,7 +106,7 @@ def read_listings(folder: Path) -> Iterator[Listing]:
                 path, channel = str(fields["path"]), str(fields["channel"])
                 proof = fields.get("head") and str(fields["head"]), fields.get("size_bytes")
                 listing = Listing(path, channel, +fields["start"], int(fields["id"]), *proof)
-            except (ValueError, KeyError, TypeError):
+            except ValueError, KeyError, TypeError:
                 continue  # cut short by a crash
             if not Path(listing.path).is_absolute() and ".." not in Path(listing.path).parts:
                 yield listing

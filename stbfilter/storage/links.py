@@ -42,7 +42,7 @@ class ProofLink(NamedTuple):
     signature: str
 
     @classmethod
-    def parse(cls, code: str) -> "ProofLink | None":
+    def parse(cls, code: str) -> ProofLink | None:
         parts = _CODE.fullmatch(code)
         return cls(int(parts[1]), int(parts[2]), int(parts[3]), parts[4]) if parts else None
 

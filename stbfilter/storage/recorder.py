@@ -34,9 +34,7 @@ _DISK_ERRORS = (OSError, StbfilterError, sqlite3.Error)
 class Take:
     """One file in the making. Its methods never block or fail."""
 
-    def __init__(
-        self, recorder: "Recorder", row: Recording, filter: str, title: str | None
-    ) -> None:
+    def __init__(self, recorder: Recorder, row: Recording, filter: str, title: str | None) -> None:
         self.id = row.id
         self.broken = not recorder.accepting
         """The disk failed it. The file keeps what came before, and further bytes are dropped."""

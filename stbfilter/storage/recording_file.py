@@ -17,7 +17,7 @@ class RecordingFile:
         self._folder = folder
         try:
             self._file, self.path = create_new(folder, stem)
-        except (OSError, UnicodeError):
+        except OSError, UnicodeError:
             # The disk may refuse just this subfolder or this script, and take all the others.
             plain = stem.encode("ascii", "replace").decode()
             self._file, self.path = create_new(folder, safe_name(plain))

@@ -35,7 +35,7 @@ OnAlarm = Callable[[str, str | None], None]
 @asynccontextmanager
 async def open_store(
     config: Config, on_commit: OnCommit, on_alarm: OnAlarm
-) -> AsyncIterator["Store"]:
+) -> AsyncIterator[Store]:
     """Take the state folder and recover from the last run. Callbacks run on the event loop.
 
     Raises StbfilterError at the end if any event could not be stored.

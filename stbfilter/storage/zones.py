@@ -10,7 +10,7 @@ from stbfilter.errors import UsageError
 def time_zone(name: str | None) -> tzinfo | None:
     try:
         return ZoneInfo(name) if name else None
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise UsageError(
             f"the time zone '{name}' is unknown; use a name such as Europe/Rome or UTC"
         ) from None

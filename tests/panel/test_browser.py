@@ -581,7 +581,10 @@ def test_an_airing_that_differs_is_shown_counted_and_readable_on_a_phone(tab, re
     tab.wait(lambda: sum(shows(one, OTHER, 1) for one in pictures(tab, ".aired img")) == 3)
     tab.click("Differs in picture")
     tab.wait(
-        lambda: list(map(shows, pictures(tab, ".marked img"), (ADVERT, OTHER), (3, 3))) == [1, 1]
+        lambda: (
+            list(map(shows, pictures(tab, ".marked img"), (ADVERT, OTHER), (3, 3), strict=True))
+            == [1, 1]
+        )
     )
     image, mark = tab.find(".marked img").rect, tab.find(".marked i").rect
     assert (mark["x"] - image["x"]) / image["width"] == pytest.approx(0.5, abs=0.01)

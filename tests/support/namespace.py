@@ -82,7 +82,7 @@ def _child(sender, function, args, kwargs):
         sender.send((None, result))
     except (NoNamespace, pytest.skip.Exception) as reason:
         sender.send((NoNamespace, str(reason)))
-    except (Exception, SystemExit, pytest.fail.Exception):  # noqa: BLE001 - handed to the parent
+    except Exception, SystemExit, pytest.fail.Exception:  # noqa: BLE001 - handed to the parent
         sender.send((AssertionError, traceback.format_exc()))
 
 

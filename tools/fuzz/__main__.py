@@ -2,6 +2,9 @@
 
     python -m tools.fuzz {ts,psi,pes,rtp,metadata,m3u,hls} [--seconds 300]
 
+atheris has no build for Python 3.15, so use an environment of 3.14, made with
+`pip install --ignore-requires-python -e '.[fuzz]'`. What the targets import has no `lazy` imports.
+
 The corpus, the checked kernels and any input that fails are kept in build/fuzz.
 """
 

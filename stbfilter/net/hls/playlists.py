@@ -85,7 +85,7 @@ def parse_media_playlist(data: bytes) -> MediaPlaylist:
 def _reading() -> Iterator[None]:
     try:
         yield
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+    except ValueError, LookupError, TypeError, AttributeError, OverflowError:
         raise StbfilterError(
             "the HLS playlist is empty or malformed; check that the stream plays elsewhere"
         ) from None

@@ -149,7 +149,7 @@ async def _receive(call: Call, draft: Path) -> None:
             if size_bytes > room_bytes:
                 raise Refusal(413, "the receiver's disk has no room for this file: free some")
             await asyncio.to_thread(file.write, chunk)
-    except (TimeoutError, ConnectionError):
+    except TimeoutError, ConnectionError:
         raise Refusal(408, "the upload stopped before its end: send the file again") from None
     finally:
         await asyncio.to_thread(file.close)

@@ -12,6 +12,7 @@ from aiohttp import hdrs, web
 from stbfilter.panel.api.common import utc
 from stbfilter.panel.routing import Call, Endpoints, Schema
 from stbfilter.storage.recordings import recording_totals
+lazy from stbfilter.panel import metrics
 
 routes = Endpoints()
 
@@ -115,8 +116,6 @@ async def get_health(call: Call) -> Health:
 @routes.add("GET", "/metrics", produces=("text/plain",))
 async def get_metrics(call: Call) -> web.Response:
     """Get metrics in Prometheus's text format."""
-    from stbfilter.panel import metrics  # most receivers never need Prometheus's client
-
     system, control = await get_system(call), call.services.control
     failed = sum(status.error is not None for status in control.filters().values())
     text = await asyncio.to_thread(metrics.render, dict(system), failed, control.channels())
