@@ -11,9 +11,10 @@ kernels: .venv/installed-test
 	$(BIN)/python -m compileall -q stbfilter tests/support tools
 	$(BIN)/python -m tests.support.kernels
 
-# Many tests wait in real time, so two cores have room for four workers.
+# Many tests wait in real time, so two cores have room for four workers. The receiver lowers its
+# decoders' priority, and would let other tests starve them, so everything starts nearly that low.
 test: kernels
-	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -p tests.support.order $(ARGS)
+	nice -n 18 $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -p tests.support.order $(ARGS)
 
 lint: .venv/installed-lint .venv/installed-test
 	$(BIN)/ruff check .

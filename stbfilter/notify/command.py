@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from stbfilter.config.notifications import CommandConfig
 from stbfilter.notify.outbox import Notice, Outbox, RejectedError, encode
+from stbfilter.service.memory_file import memory_file
 
 _POLL_S = 0.01
 _MAX_VARIABLE_BYTES = 100_000  # Linux starts no program with one of 128 KiB
@@ -47,9 +48,7 @@ def _start(run: tuple[str, ...], notice: Notice) -> subprocess.Popen[bytes]:
         text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
         if len(text.encode(errors="replace")) <= _MAX_VARIABLE_BYTES:
             environment[f"STBFILTER_{key.upper()}"] = text.replace("\0", "")
-    with open(os.memfd_create("notice"), "w+b") as stdin:  # noqa: PTH123
-        stdin.write(encode(notice) + b"\n")
-        stdin.seek(0)
+    with memory_file(encode(notice) + b"\n") as stdin:
         return subprocess.Popen(
             run, stdin=stdin, stdout=subprocess.DEVNULL, env=environment, start_new_session=True
         )

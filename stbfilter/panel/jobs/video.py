@@ -1,7 +1,6 @@
 """Snapshots, thumbnails and playback."""
 
 import io
-import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ from PIL import Image
 from stbfilter.media import playback
 from stbfilter.media.playback import as_displayed, display_size
 from stbfilter.media.recording import Playable, PlayableExample
+from stbfilter.service.memory_file import memory_file
 
 THUMBNAIL_HEIGHT = 288
 SNAPSHOT_HEIGHT = 432
@@ -74,9 +74,7 @@ def waveform(source: Playable, start_s: float, length_s: float) -> Image.Image:
 
 @contextmanager
 def as_recording(stream: bytes, languages: Collection[str] = ()) -> Iterator[Playable]:
-    with os.fdopen(os.memfd_create("stream"), "wb") as file:
-        file.write(stream)
-        file.flush()
+    with memory_file(stream) as file:
         yield Playable(Path(f"/proc/self/fd/{file.fileno()}"), languages)
 
 
