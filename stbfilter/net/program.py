@@ -11,6 +11,7 @@ from subprocess import PIPE
 from typing import NoReturn
 
 from stbfilter.errors import StbfilterError
+from stbfilter.memory_file import memory_file
 from stbfilter.net.address import CommandAddress, RelayAddress, redact
 from stbfilter.net.connection import GATHER_S, STALL_S, Connection
 
@@ -53,25 +54,24 @@ async def _read_program(
     `told` is the standard input: unlike an argument, other users cannot see it.
     """
     try:
-        process = await asyncio.create_subprocess_exec(
-            *arguments,
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-            cwd=folder,
-            env={key: value for key, value in os.environ.items() if key not in _PRIVATE_VARIABLES},
-            limit=_BUFFER_BYTES,
-            start_new_session=True,
-        )
+        with memory_file(told) as stdin:
+            process = await asyncio.create_subprocess_exec(
+                *arguments,
+                stdin=stdin,
+                stdout=PIPE,
+                stderr=PIPE,
+                cwd=folder,
+                env={k: v for k, v in os.environ.items() if k not in _PRIVATE_VARIABLES},
+                limit=_BUFFER_BYTES,
+                start_new_session=True,
+            )
     except OSError as error:
         raise StbfilterError(
             f"cannot run {arguments[0]}: {error.strerror}; install it, or give its full path"
         ) from None
-    assert process.stdin and process.stdout and process.stderr
+    assert process.stdout and process.stderr
     complaint = asyncio.create_task(_last_line(process.stderr))
     try:
-        process.stdin.write(told)
-        process.stdin.close()
         while chunk := await asyncio.wait_for(process.stdout.read(_BUFFER_BYTES), stall_s):
             await connection.deliver(chunk)
             await asyncio.sleep(GATHER_S)

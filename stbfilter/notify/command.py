@@ -8,8 +8,8 @@ import subprocess
 from contextlib import suppress
 
 from stbfilter.config.notifications import CommandConfig
+from stbfilter.memory_file import memory_file
 from stbfilter.notify.outbox import Notice, Outbox, RejectedError, encode
-from stbfilter.service.memory_file import memory_file
 
 _POLL_S = 0.01
 _MAX_VARIABLE_BYTES = 100_000  # Linux starts no program with one of 128 KiB

@@ -4,6 +4,7 @@ import asyncio
 
 import psutil
 import pytest
+import uvloop
 from pydantic import ValidationError
 
 from stbfilter.config.channels import ChannelConfig
@@ -21,6 +22,12 @@ async def test_a_command_runs_beside_the_file_with_no_shell(tmp_path):
     data, fault = await outcome(channel.address)
     assert (data, channel.shown_address) == (b"G" * 188, "the program cat")
     assert "ended with status 1 and said 'cat: b.ts: " in fault
+
+
+def test_a_program_that_closes_its_input_at_once_is_told_of_on_the_receivers_loop(tmp_path):
+    for _ in range(5):
+        _, fault = uvloop.run(outcome(CommandAddress(("false",), tmp_path)))
+        assert "ended with status 1" in fault
 
 
 def test_a_command_comes_from_neither_the_api_nor_the_database(tmp_path):

@@ -12,7 +12,7 @@ from PIL import Image
 from stbfilter.media import playback
 from stbfilter.media.playback import as_displayed, display_size
 from stbfilter.media.recording import Playable, PlayableExample
-from stbfilter.service.memory_file import memory_file
+from stbfilter.memory_file import memory_file
 
 THUMBNAIL_HEIGHT = 288
 SNAPSHOT_HEIGHT = 432
