@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CHOSEN := not thorough
 
-.PHONY: demo kernels test lint
+.PHONY: demo kernels test test-all lint
 
 demo: .venv/installed
 	$(BIN)/stbfilter demo $(ARGS)
@@ -14,7 +15,11 @@ kernels: .venv/installed-test
 # Many tests wait in real time, so two cores have room for four workers. The receiver lowers its
 # decoders' priority, and would let other tests starve them, so everything starts nearly that low.
 test: kernels
-	nice -n 18 $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -p tests.support.order $(ARGS)
+	nice -n 18 $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -p tests.support.order \
+		-m '$(CHOSEN)' $(ARGS)
+
+test-all:
+	STBFILTER_BROWSERS=chromium,firefox $(MAKE) test CHOSEN=
 
 lint: .venv/installed-lint .venv/installed-test
 	$(BIN)/ruff check .

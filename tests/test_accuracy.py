@@ -41,6 +41,7 @@ def test_altered_clips_and_stills(shared_data, tmp_path):
     assert scores["stills"]["f1"] >= 0.97, scores
 
 
+@pytest.mark.thorough
 def test_campaigns_on_television_and_radio(shared_data, tmp_path):
     footage = some_footage(shared_data, tmp_path / "footage", CAMPAIGN_SOURCES)
     inputs = "--seed=2", "--brands=2", footage, shared_data / "sound"

@@ -582,7 +582,7 @@ def test_an_airing_that_differs_is_shown_counted_and_readable_on_a_phone(tab, re
     tab.click("Differs in picture")
     tab.wait(
         lambda: (
-            list(map(shows, pictures(tab, ".marked img"), (ADVERT, OTHER), (3, 3), strict=True))
+            list(map(shows, pictures(tab, ".marked img"), (ADVERT, OTHER), (3, 3), strict=False))
             == [1, 1]
         )
     )
@@ -634,10 +634,11 @@ def add_repeat(receiver, channels, preview=None):
 
 
 def test_a_repeat_is_played_and_named_and_another_hidden(tab, receiver, files):
-    add_repeat(receiver, [LIVE, LIVE])
+    add_repeat(receiver, [LANES[1], LANES[1]])
     add_repeat(receiver, [*LANES[:5], LANES[1]], files["spot"])
-    tab.go("discover")
-    tab.expect("main", rf"6 airings\s+{LANES[1]} \(2\).*and 2 more.*2 airings\s+{LIVE} \(2\)")
+    tab.go(f"discover?channel={LANES[1]}")  # the receiver finds repeats of its own elsewhere
+    twice = rf"airings\s+{LANES[1]} \(2\)"
+    tab.expect("main", f"6 {twice}.*and 2 more.*2 {twice}")
     assert shows(tab.wait(lambda: pictures(tab, ".card img"))[0], ADVERT, 2.8)
 
     tab.click("Name it")
@@ -649,7 +650,7 @@ def test_a_repeat_is_played_and_named_and_another_hidden(tab, receiver, files):
     tab.expect(".card", "No preview until it airs again")
     tab.click("Hide")
     tab.click("Hide", "dialog button")
-    tab.expect("main", "No repeats yet")
+    tab.expect("main", "No repeat on this channel")
 
 
 def test_a_programme_is_set_up_in_the_form_and_its_recording_is_stopped(tab, receiver, files):

@@ -117,6 +117,7 @@ def test_the_plot_shows_the_alignment(videos, library, tmp_path):
     assert Image.open(tmp_path / "plot.png").getpixel((244, 244)) == (0, 0xB8, 0x5C)
 
 
+@pytest.mark.thorough
 def test_copies_that_other_people_altered(shared_data):
     folder = shared_data / "copies"
     rows = [line.split("\t") for line in (folder / "MANIFEST.tsv").read_text().splitlines()[1:]]

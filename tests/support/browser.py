@@ -19,7 +19,7 @@ from yarl import URL
 
 from tests.support.receiver import wait_for
 
-BROWSERS = os.environ.get("STBFILTER_BROWSERS", "chromium,firefox").split(",")
+BROWSERS = os.environ.get("STBFILTER_BROWSERS", "chromium").split(",")
 PATIENCE_S = 60
 DESKTOP, PHONE = (1280, 900), (390, 800)
 
