@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
+import pytest
 
 from tests.support.footage import video
 
@@ -37,6 +38,7 @@ def survivors(processes):
     return alive
 
 
+@pytest.mark.thorough
 def test_the_demo_records_its_advert_and_leaves_nothing_running(tmp_path):
     with demo("--state-dir", tmp_path) as process:
         link = read_until(process, r"http://127\S+/login#\S+")[0]

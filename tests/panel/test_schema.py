@@ -8,6 +8,8 @@ import sys
 import time
 from contextlib import closing
 
+import pytest
+
 from stbfilter.storage.database import connect
 from stbfilter.storage.events import Event
 from stbfilter.storage.recordings import Recording
@@ -30,6 +32,7 @@ def add_history(receiver, video):
             Event(key, "0", "0", now, now + 1, 0.5, recording_id=key).save(db)
 
 
+@pytest.mark.thorough
 @in_namespace
 def test_the_api_keeps_to_its_document_whatever_it_is_sent(tmp_path):
     with receiving(tmp_path) as receiver:

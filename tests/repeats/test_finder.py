@@ -95,6 +95,7 @@ def test_an_advert_may_follow_itself():
     assert found((20, B, B, 20)) == [(10, 2)]
 
 
+@pytest.mark.thorough
 def test_a_studio_a_test_card_and_black_are_no_repeats():
     rng = np.random.default_rng(2)
     cameras, card = [still(12) for _ in range(3)], still(200)
