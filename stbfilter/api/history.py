@@ -135,10 +135,8 @@ def described(
     advance: Callable[[float], None] = lambda share: None,
 ) -> Iterator[np.ndarray]:
     """A file's SFRAMEs, with all that the history keeps, timed in UTC."""
-    nothing = FilterSet()
-    nothing.descriptors = frozenset({"layout", "sound"})  # as though its filters read these
     numbers = set()
-    for stretch in read_file(path, nothing, advance=advance):
+    for stretch in read_file(path, FilterSet.describing(), advance=advance):
         if len(stretch.frames) and program in (None, stretch.number):
             numbers.add(stretch.number or 0)
             if program is None and len(numbers) > 1:

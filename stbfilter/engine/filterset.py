@@ -17,6 +17,13 @@ class FilterSet:
         self.clips = [Clips(sense) for sense in SENSES]
         self._update(list(filters))
 
+    @classmethod
+    def describing(cls) -> FilterSet:
+        """No filters, yet it has a stream's layouts and sound described."""
+        empty = cls()
+        empty.descriptors = frozenset({"layout", "sound"})
+        return empty
+
     def updated(self, filters: Iterable[Filter]) -> FilterSet:
         """A set of just these filters. Airings of the clips that it keeps go on unbroken."""
         updated = copy.copy(self)

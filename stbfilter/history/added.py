@@ -2,6 +2,8 @@
 
 import json
 import secrets
+import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,7 +22,8 @@ from stbfilter.history.spans import clipped, held
 ADDED_TAG = "added"
 SHARED_S = 2.0
 """By which neighbouring recordings may overlap, since their starts are seldom known better."""
-_NOTES = "added"
+_NOTES, _DRAFT = "added", ".draft-"
+_ABANDONED_S = 86400
 
 
 class Addition(NamedTuple):
@@ -40,8 +43,9 @@ def add(
     Raises StbfilterError if they go past `latest`, or if the history has that time already.
     """
     history.path.mkdir(parents=True, exist_ok=True)
+    _sweep_drafts(history)
     token = secrets.token_hex(4)
-    with TemporaryDirectory(prefix=".draft-", dir=history.path) as folder:
+    with TemporaryDirectory(prefix=_DRAFT, dir=history.path) as folder:
         draft = History(Path(folder))
         writer = HistoryWriter(draft, channel, ADDED_TAG + token)
         for frames in _in_blocks(batches):
@@ -65,6 +69,14 @@ def add(
     with whole_file(history.path / _NOTES / f"{token}.json") as note:
         note.write(json.dumps(addition).encode())
     return addition
+
+
+def _sweep_drafts(history: History) -> None:
+    """Delete those that a kill left."""
+    for folder in history.path.glob(f"{_DRAFT}*"):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _ABANDONED_S:
+                shutil.rmtree(folder)
 
 
 def notes(history: History) -> Iterator[tuple[Path, Addition]]:

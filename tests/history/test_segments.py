@@ -1,6 +1,10 @@
+import os
+
 import numpy as np
 import pytest
 
+from stbfilter.errors import StbfilterError
+from stbfilter.history.added import add
 from stbfilter.history.blocks import BLOCK_ROWS, KEPT, signs_of
 from stbfilter.history.folder import History, HistoryWriter
 from stbfilter.history.segment import BODIES, INDEX, SEGMENT_S
@@ -59,3 +63,15 @@ def test_another_revision_is_not_read(tmp_path):
     data[14] += 1
     path.write_bytes(data)
     assert not len(history.frames("One"))
+
+
+def test_adding_refuses_time_that_is_held_and_clears_what_a_kill_left(tmp_path):
+    history = History(tmp_path)
+    for name in ("killed", "running"):
+        (tmp_path / f".draft-{name}" / "channel").mkdir(parents=True)
+    os.utime(tmp_path / ".draft-killed", (0, 0))
+    assert add(history, "One", [noise(50)], np.inf).start == START
+    with pytest.raises(StbfilterError, match="of that time on 'One' already"):
+        add(history, "One", [noise(50, START + 5)], np.inf)
+    assert len(history.frames("One")) == 50
+    assert [path.name for path in tmp_path.glob(".*")] == [".draft-running"]
