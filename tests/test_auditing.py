@@ -153,6 +153,13 @@ def test_the_page_judges_a_sheet_and_shares_a_proof(receiver, airing, sheet, pro
         tab.go("bookings?zone=UTC&night_dates=calendar")
         tab.upload("Choose a sheet", sheet)
         tab.expect("tbody", "Aired.*receiver not running.*still to come")
+        foreign = sheet.with_name("foreign.csv")
+        foreign.write_text("Date;Time;Channel;Zzz\n2027-01-31;20:15;News One;Sale of the autumn")
+        tab.upload("Choose a sheet", foreign)
+        tab.expect("main", "no column for the spot")
+        tab.type("Spot column", "zzz")
+        tab.expect("tbody", "Sale of the autumn")
+        tab.go("bookings?zone=UTC&night_dates=calendar")
         # A long note must not push the verdicts' proofs out of sight.
         misspelt = sheet.with_name("misspelt.csv")
         misspelt.write_text(f"{sheet.read_text()}\n2027-01-31;20:15;News One;Sale of the spring")

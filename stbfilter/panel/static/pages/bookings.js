@@ -29,6 +29,7 @@ const VERDICTS = {
 const TOLERANCES = { 60: "1 minute", 300: "5 minutes", 900: "15 minutes", 3600: "1 hour" };
 const ORDERS = { "": "Automatic", dmy: "Day first", mdy: "Month first", ymd: "Year first" };
 const NIGHTS = { "": "Automatic", broadcast: "Broadcast day", calendar: "Calendar day" };
+const COLUMNS = ["date", "time", "channel", "spot"];
 
 /** The sheet outlasts a look at another page. */
 let sheet = null;
@@ -43,6 +44,12 @@ export default function bookings(page) {
     field("Time zone", select({ "": ZONE, ...Object.fromEntries(zones) }, { name: "zone" })),
     field("Date order", select(ORDERS, { name: "date_order" })),
     field("Night dates", select(NIGHTS, { name: "night_dates" })),
+    ...COLUMNS.map((name) =>
+      field(
+        `${sentence(name)} column`,
+        h("input", { name: `${name}_column`, placeholder: "Automatic" }),
+      ),
+    ),
   ]);
   const [content, footer] = [h("div.stack"), h("div")];
   let last = {};
