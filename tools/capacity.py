@@ -27,7 +27,7 @@ KINDS = ("annotated-sd", "annotated-hd", *(f"plain-{kind}" for kind in plain.KIN
 STEPS = (100, 150, 200, 300, 400, 600, 900)
 STEP_S = 8
 PLAIN_CHANNELS, MOST_MB = {"sd": 100, "hd": 30}, 25
-BUDGET_CORES = 0.75
+BUDGET_CORES = 0.85
 """The rest of the core receives, matches and records."""
 SETTLING_S, STEADY_S, SAMPLE_S = 20, 70, 5
 HELD_S = 8
@@ -76,13 +76,16 @@ def _plain(path: Path, airing: material.Airing, channels: int) -> str:
         idle_bytes = _memory_bytes(receiver)
         sender = _load(receiver, path, channels, SETTLING_S + STEADY_S)
         time.sleep(SETTLING_S)
-        before, before_s = receiver.metric("s_frames"), _cpu_s(receiver)
+        before, before_s = receiver.metric("s_frames"), cpu_s(family(receiver.process))
         states, most_bytes, end_s = Counter[str](), 0, time.monotonic() + STEADY_S - 1
         while time.monotonic() < end_s:
             time.sleep(min(SAMPLE_S, max(end_s - time.monotonic(), 0)))
             states.update(receiver.states().values())
             most_bytes = max(most_bytes, _memory_bytes(receiver) - idle_bytes)
-        cores, after = (_cpu_s(receiver) - before_s) / (STEADY_S - 1), receiver.metric("s_frames")
+        cores, after = (
+            (cpu_s(family(receiver.process)) - before_s) / (STEADY_S - 1),
+            receiver.metric("s_frames"),
+        )
         sender.wait()
         lost = lost_datagrams(receiver, sender)
         overruns = sum(map(int, _OVERRUNS.findall(receiver.request("/metrics").decode())))
@@ -101,12 +104,6 @@ def _plain(path: Path, airing: material.Airing, channels: int) -> str:
         f"({shares}) on {cores:.2f} of the core; {lost} datagrams lost, {overruns} overruns; "
         f"at most {channel_mb:.0f} MB a channel beyond the look-back; {verdict}"
     )
-
-
-def _cpu_s(receiver: Receiver) -> float:
-    """With that of workers that have ended."""
-    times = [each.cpu_times() for each in family(receiver.process)]
-    return sum(t.user + t.system + t.children_user + t.children_system for t in times)
 
 
 def _memory_bytes(receiver: Receiver) -> float:

@@ -9,7 +9,7 @@ from stbfilter.daemon import conditions
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.pool import Pool, Seat
 from stbfilter.engine.channel import Channel, State
-from stbfilter.engine.coded import DECODABLE_VIDEO, CodedRun
+from stbfilter.engine.coded import DECODABLE_VIDEO, CodedRun, Purpose
 from stbfilter.errors import StbfilterError
 from stbfilter.metadata.sframe import PRESENT
 from stbfilter.service.workers import WorkerLost
@@ -193,7 +193,8 @@ class ChannelAnalysis:
             if any(each.present & PRESENT["layout"] or not part.video_codec for each in frames):
                 self.condition, self._barren_s = self._working(), 0
         if stream_s > 0:
-            self._budget.spend(self, spent_s, stream_s)
+            is_skimmed = any(run.purpose is Purpose.SCOUT for run in runs)
+            self._budget.spend(self, spent_s, stream_s, is_skimmed)
             seat.cores = self._budget.cost(self)
         if self._barren_s > _BARREN_S:
             self.condition = conditions.UNDECODABLE

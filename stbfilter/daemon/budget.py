@@ -22,6 +22,8 @@ FORGET_S = 300
 """After this, a channel's cost is measured afresh: its content may have become cheaper."""
 SKIMMING_S = 60
 """How long a channel that had to give up full analysis is skimmed, at least."""
+RELIEF_S = 10
+"""After channels are skimmed for want of CPU, those that had fallen behind are not turned out."""
 _HEADROOM = 0.9
 _UPGRADE_ROOM = 0.8  # less, so that a channel does not go back and forth
 _SMOOTHING_S, _SKIMMED_SMOOTHING_S = 10, 120  # skimming is dear only during an airing
@@ -72,6 +74,8 @@ class Budget:
         self._claims: dict[Hashable, _Claim] = {}
         self._admitted: dict[Hashable, _Claim] = {}
         self._used_cores = self._least_cores = 0.0  # as things are, and if all were skimmed
+        self._risked_cores = 0.0  # what channels in full, but not yet measured so, may yet add
+        self._relieved_at_s = -math.inf
         self._usual_cores, self._usual_skimmed_cores = ASSUMED_CORES, ASSUMED_SKIMMED_CORES
 
     @property
@@ -111,9 +115,15 @@ class Budget:
         self.settled &= claim.current.measured
         return True
 
-    def spend(self, channel: Hashable, cpu_s: float, stream_s: float) -> None:
-        """Note the CPU time that some seconds of a channel took."""
-        cost = self._claims[channel].current
+    def spend(
+        self, channel: Hashable, cpu_s: float, stream_s: float, skimmed: bool = False
+    ) -> None:
+        """Note the CPU time that some seconds of a channel took, and how they were analysed.
+
+        That need not be how it is analysed now, as the worker is always a little behind.
+        """
+        claim = self._claims[channel]
+        cost = claim.skimmed if skimmed else claim.full
         kept = math.exp(-stream_s / cost.smoothing_s)
         cost.cpu_s = kept * cost.cpu_s + cpu_s
         cost.stream_s = kept * cost.stream_s + stream_s
@@ -131,12 +141,15 @@ class Budget:
                 self._least_cores += self._least(claim)
             else:
                 self.evict(channel, now_s)
-        self._used_cores = self._least_cores
+        self._used_cores, self._risked_cores = self._least_cores, 0.0
         for claim in sorted(self._admitted.values(), key=lambda each: each.skims):
             self._choose(claim, now_s)
 
     def demote(self, channel: Hashable, now_s: float) -> bool:
-        """A channel cannot keep up: skim it or, failing that, all others. False if all were."""
+        """A channel cannot keep up: skim it or, failing that, all others.
+
+        False if all were, and that has had time to help.
+        """
         claim = self._claims[channel]
         behind = [claim] if claim.can_skim and not claim.skims else self._admitted.values()
         demoted = [each for each in behind if each.can_skim and not each.skims]
@@ -144,7 +157,8 @@ class Budget:
             each.skims = True
         for each in self._claims.values():  # the machine is short, whatever the budget says
             each.demoted_at_s = now_s
-        return bool(demoted)
+        self._relieved_at_s = now_s if demoted else self._relieved_at_s
+        return now_s - self._relieved_at_s < RELIEF_S
 
     def evict(self, channel: Hashable, now_s: float) -> None:
         self._admitted.pop(channel).evicted_at_s = now_s
@@ -158,11 +172,15 @@ class Budget:
         if claim.skims and now_s - claim.demoted_at_s < SKIMMING_S:
             return
         added_cores = self._full(claim) - self._least(claim)
-        room_cores = (_UPGRADE_ROOM if claim.skims else _HEADROOM) * self.cores
+        room_cores = _HEADROOM * self.cores
+        if claim.skims:
+            room_cores = _UPGRADE_ROOM * self.cores - self._risked_cores
         is_no_dearer = not added_cores and (claim.full.measured or not claim.skims)
         if is_no_dearer or self._used_cores + added_cores <= room_cores:
             claim.skims = False
             self._used_cores += added_cores
+            if claim.can_skim and not claim.full.measured:
+                self._risked_cores += max(ASSUMED_CORES - self._full(claim), 0)
         elif not claim.skims:
             claim.skims, claim.demoted_at_s = True, now_s
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from stbfilter.config.channels import ChannelConfig
 from stbfilter.config.playlists import ListedChannel
 from stbfilter.daemon import conditions
+from stbfilter.daemon.look_back import share_out
 from stbfilter.daemon.source import Source
 from stbfilter.daemon.watcher import Services, Watcher
 from stbfilter.net.address import Address, HttpAddress
@@ -20,7 +21,6 @@ COLLECT_S, BUSY_COLLECT_S, BUSY_CHANNELS = 0.5, 1.0, 20
 """How often to match. A round costs much the same however little has come."""
 LAST_ANALYSIS_S = 3
 _TURN_S = 0.02  # how long the loop is held before the panel gets a turn
-_IDLE_BYTES_PER_S = 100_000  # what a silent source's share of the look-back is reckoned by
 _SHORTAGE_S = 60
 _NOT_DAMAGE = {
     *("datagrams", "rtp_datagrams", "packets", "null_packets", "scrambled_packets"),
@@ -149,13 +149,12 @@ class Lineup:
                 source.collect(now_s, time.time())
 
     def _share_look_back(self, now_s: float) -> None:
-        """In proportion to bit rate, so that every source can look equally far back."""
-        sources = self._sources.values()
-        rates = [source.kept_bytes_per_s + _IDLE_BYTES_PER_S for source in sources]
-        seconds, overruns = self.look_back_bytes / (sum(rates) or 1), 0
-        for source, rate in zip(sources, rates, strict=True):
-            ring = source.multiplex.ring
-            ring.max_bytes = int(rate * seconds)
+        rings = [source.multiplex.ring for source in self._sources.values()]
+        rates = [source.kept_bytes_per_s for source in self._sources.values()]
+        limits = share_out(self.look_back_bytes, rates, [ring.size_bytes for ring in rings])
+        overruns = 0
+        for ring, limit_bytes in zip(rings, limits, strict=True):
+            ring.max_bytes = limit_bytes
             if ring.size_bytes > ring.max_bytes:
                 ring.release(ring.end - ring.max_bytes // PACKET_BYTES)
             overruns += ring.overruns

@@ -7,6 +7,7 @@ import pytest
 from stbfilter.daemon import lookout
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.pool import Pool
+from tests.support.receiver import wait_for
 
 
 class Asker:
@@ -35,9 +36,7 @@ async def settled(pool, budget, count):
     for look in range(count):
         looks.ask(channel, look)
     at_once = len(channel.verdicts)
-    async with asyncio.timeout(100):
-        while len(channel.verdicts) < count:
-            await asyncio.sleep(0.01)
+    await asyncio.to_thread(wait_for, lambda: len(channel.verdicts) == count)
     assert channel.verdicts == dict.fromkeys(range(count))
     return at_once, channel.footage_taken
 

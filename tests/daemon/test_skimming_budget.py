@@ -1,4 +1,4 @@
-from stbfilter.daemon.budget import SKIMMING_S, Budget
+from stbfilter.daemon.budget import ASSUMED_CORES, RELIEF_S, SKIMMING_S, Budget
 
 
 def run(budget, channels, seconds, start_s=0, full=0.12, skimmed=0.02):
@@ -9,8 +9,9 @@ def run(budget, channels, seconds, start_s=0, full=0.12, skimmed=0.02):
         ways = ""
         for name in range(channels):
             if budget.ask(name, now_s, can_skim=True):
-                budget.spend(name, skimmed if budget.skims(name) else full, 1)
-                ways += "s" if budget.skims(name) else "F"
+                skims = budget.skims(name)
+                budget.spend(name, skimmed if skims else full, 1, skims)
+                ways += "s" if skims else "F"
             else:
                 ways += "-"
         history.append(ways)
@@ -49,7 +50,24 @@ def test_a_channel_that_falls_behind_is_skimmed_before_it_is_turned_out():
     assert run(budget, 3, 5, 5) == ["sFF"] * 5
     assert budget.demote(0, 10)
     assert run(budget, 3, 5, 10) == ["sss"] * 5
-    assert not budget.demote(0, 15)
+    assert budget.demote(1, 11)  # it fell behind before the others were skimmed
+    assert not budget.demote(0, 10 + RELIEF_S)
+
+
+def test_one_cheap_channel_does_not_bring_on_full_analysis_of_all_the_rest():
+    budget = Budget(1)
+    run(budget, 1, 5, full=0.01, skimmed=0.005)
+    budget.demote(0, 5)
+    run(budget, 30, SKIMMING_S, 5, skimmed=0.005)
+    history = run(budget, 30, 20, 5 + SKIMMING_S, full=0.15, skimmed=0.005)
+    assert 0 < max(ways.count("F") for ways in history) <= 6
+
+
+def test_skimming_that_a_worker_finishes_late_is_not_taken_for_the_cost_of_full_analysis():
+    budget = Budget(1)
+    assert budget.ask(0, 0, can_skim=True) and not budget.skims(0)
+    budget.spend(0, 0.1, 10, skimmed=True)
+    assert budget.cost(0) == ASSUMED_CORES
 
 
 def test_an_airing_in_the_first_seconds_turns_no_channel_out():
@@ -59,4 +77,4 @@ def test_an_airing_in_the_first_seconds_turns_no_channel_out():
         for name in range(8):
             assert budget.ask(name, now_s, can_skim=True)
             is_dear = not budget.skims(name) or (name == 3 and now_s < 18)
-            budget.spend(name, 0.14 if is_dear else 0.02, 1)
+            budget.spend(name, 0.14 if is_dear else 0.02, 1, budget.skims(name))

@@ -49,8 +49,9 @@ def _under_load(path: Path, record: bool) -> tuple[float, float]:
     with receiving(CHANNELS, record=record) as receiver:
         sender = Sender(path, CHANNELS, FILLING_S + MEASURED_S + 0.5)
         time.sleep(FILLING_S)
-        processes = family(receiver.process)
-        samples = [(_cores(processes, MEASURED_S / 3), _memory(receiver)) for _ in range(3)]
+        samples = [
+            (_cores([receiver.process], MEASURED_S / 3), _memory(receiver)) for _ in range(3)
+        ]
         ours = fmean(cores for cores, _ in samples)
         beyond_mb, look_back_mb = max(memory for _, memory in samples)
         pace = sender.wait()
@@ -81,17 +82,20 @@ def _dvblast_cores(path: Path) -> float:
             command = ["dvblast", "-D", f"{group(channel)}:{PORT}/udp"]
             process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
             stack.callback(process.kill)
-            processes += family(process)
+            processes.append(process)
         sender = Sender(path, CHANNELS, PEER_S + 1.5)
         time.sleep(1)
         cores = _cores(processes, PEER_S)
         return cores / sender.wait()  # in case it slowed the sender down
 
 
-def _cores(processes: list, seconds: float) -> float:
-    before_s, started_s = cpu_s(processes), time.monotonic()
+def _cores(parents: list[subprocess.Popen], seconds: float) -> float:
+    def spent_s() -> float:
+        return cpu_s([process for parent in parents for process in family(parent)])
+
+    before_s, started_s = spent_s(), time.monotonic()
     time.sleep(seconds)
-    return (cpu_s(processes) - before_s) / (time.monotonic() - started_s)
+    return (spent_s() - before_s) / (time.monotonic() - started_s)
 
 
 def _start_up() -> Row:

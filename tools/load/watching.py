@@ -51,9 +51,17 @@ def family(process: subprocess.Popen) -> list[psutil.Process]:
 
 
 def cpu_s(processes: list[psutil.Process]) -> float:
-    """From the scheduler's own account, which is exact where the clock tick's samples are not."""
-    threads = [path for one in processes for path in Path(f"/proc/{one.pid}/task").iterdir()]
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+    """With that of children that have ended.
+
+    A live process's is from the scheduler's own account, which is exact where ticks are not.
+    """
+    total_s = 0.0
+    for one in processes:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError, psutil.NoSuchProcess):
+            times, threads = one.cpu_times(), Path(f"/proc/{one.pid}/task").iterdir()
+            own_ns = sum(int((each / "schedstat").read_text().split()[0]) for each in threads)
+            total_s += own_ns / 1e9 + times.children_user + times.children_system
+    return total_s
 
 
 def lost_datagrams(receiver: Receiver, sender: Sender) -> int:
