@@ -22,12 +22,18 @@ log = logging.getLogger(__name__)
 # Each kernel gives up the GIL, and would wait the default 5 ms for it behind a busy thread.
 _SWITCH_INTERVAL_S = 0.0002
 _TRIM_S = 60  # what is given back must be faulted in again
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # see mallopt(3)
+# The footage of an airing passes through threads, in blocks of many megabytes. By itself, glibc
+# would keep a block for each thread, and put others among the look-back's small ones.
+_ALLOCATOR = {_M_ARENA_MAX: 1, _M_MMAP_THRESHOLD: 4 << 20, _M_TRIM_THRESHOLD: 32 << 20}
 
 
 def run(path: Path, config: Config) -> None:
     """Receive until SIGTERM or SIGINT. SIGHUP reads the file again, and may have been blocked."""
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    for setting in _ALLOCATOR.items():
+        ctypes.CDLL(None).mallopt(*setting)
     uvloop.run(_serve(path, config))
 
 
