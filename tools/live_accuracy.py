@@ -5,10 +5,12 @@ annotated. That takes about a quarter of an hour.
 """
 
 import contextlib
+import os
 import sys
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -68,24 +70,39 @@ def differences(events: list, lines: list[dict]) -> list[str]:
     ]
 
 
+def forms(seeds: tuple[int, ...]) -> Iterator[tuple[str, Path, Path]]:
+    """A label, the set's folder, and a folder of its channels."""
+    for seed in seeds:
+        folder = campaigns(seed)
+        yield f"{seed}-plain", folder, folder
+        yield f"{seed}-annotated", folder, annotated(folder)
+
+
+def scanned(seeds: tuple[int, ...]) -> list[dict]:
+    """`scan`'s lines. It runs while the channels play, so it gives way to the receiver."""
+    os.nice(19)
+    lines = []
+    for label, folder, channels in forms(seeds):
+        for task, found in campaign_lines(folder, channels).items():
+            print(f"{label}, {task}: {score_campaigns(folder, found, task)}", flush=True)
+            lines += found
+    return lines
+
+
 @click.command(help=__doc__)
 @click.argument("seeds", type=int, nargs=-1, required=True)
 def main(seeds: tuple[int, ...]) -> None:
-    files, expected, filters = {}, {}, []
-    for seed in seeds:
-        folder, names = campaigns(seed), {"clip": [], "sound": []}
-        for form, channels in (("plain", folder), ("annotated", annotated(folder))):
-            found = campaign_lines(folder, channels)
-            for task, lines in found.items():
-                print(f"seed {seed}, {form}, {task}: {score_campaigns(folder, lines, task)}")
-            lines = [line for each in found.values() for line in each]
-            for path in sorted(channels.glob("*.ts")):
-                name = f"{seed}-{form}-{path.stem}"
-                files[name] = path
-                expected[name] = [line for line in lines if line["source"] == str(path)]
-                names["sound" if path.stem == "radio" else "clip"].append(name)
-        for kind, examples in (("clip", "spots"), ("sound", "radio-spots")):
-            filters.append({kind: folder / examples, "channels": names[kind], "record": False})
+    files, watched = {}, defaultdict(list)
+    for label, folder, channels in forms(seeds):
+        for path in sorted(channels.glob("*.ts")):
+            files[name := f"{label}-{path.stem}"] = path
+            is_radio = path.stem == "radio"
+            examples = ("sound", folder / "radio-spots") if is_radio else ("clip", folder / "spots")
+            watched[examples].append(name)
+    filters = [
+        {kind: examples, "channels": names, "record": False}
+        for (kind, examples), names in watched.items()
+    ]
     go, ended = threading.Event(), set()
     with playing(files, go, ended) as port, tempfile.TemporaryDirectory() as home:
         listed = [{"name": name, "url": f"http://127.0.0.1:{port}/{name}"} for name in files]
@@ -94,6 +111,11 @@ def main(seeds: tuple[int, ...]) -> None:
                 lambda: not any(f["error"] for f in receiver.api("filters?limit=200")["items"]), 600
             )
             go.set()
+            lines = scanned(seeds)
+            expected = {
+                name: [line for line in lines if line["source"] == str(path)]
+                for name, path in files.items()
+            }
             wait_for(lambda: len(ended) == len(files), 3600, 1)
             time.sleep(LAST_LOOK_S)
             receiver.stop()

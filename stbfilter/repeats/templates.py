@@ -7,7 +7,7 @@ import numpy as np
 from stbfilter.repeats.index import Lead, PlaceIndex
 from stbfilter.repeats.reel import Reel
 from stbfilter.repeats.senses import HEARING, SIGHT, sense_for
-from stbfilter.repeats.twins import align, whole_copies
+from stbfilter.repeats.twins import MARGIN, align, whole_copies
 
 BITS = 18
 MAX_LEADS = 400  # followed in one reel
@@ -44,6 +44,8 @@ class Templates:
         """The number and first tick of each airing that has begun in a reel, or seems to have."""
         sense = sense_for(reel.moments)
         for lead in self._leads(reel):
+            if -lead.low < reel.first - MARGIN:
+                continue  # It began earlier, as most have.
             for twins in align(sense, reel, Reel(0, self.moments[lead.owner]), lead):
                 if (first := twins.ours.first - twins.theirs.first) >= reel.first:
                     yield lead.owner, first

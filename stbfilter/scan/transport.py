@@ -26,7 +26,7 @@ _MAX_READ_UNITS = 8  # a read stays in the processor's cache
 _COLLECT_S = 6.0
 _SKIMMING_S = 1.0  # full analysis goes on for up to a round longer than it needs to
 _CLOSING_ROUNDS = 3  # to analyse what is left, to match it, and to take up the verdicts on it
-_MAX_COLLECT_BYTES = 16 << 20
+_MAX_COLLECT_BYTES, _MAX_COLLECT_PICTURES = 16 << 20, 2000
 
 
 def read_programmes(
@@ -66,12 +66,12 @@ class _Scan:
     def run(
         self, path: Path, file: BinaryIO, advance: Callable[[float], None]
     ) -> Iterator[tuple[Channel, Update]]:
-        stride, size = _READ_UNIT, path.stat().st_size
+        stride, size, reached_s = _READ_UNIT, path.stat().st_size, 0.0
         while count := self._feed(file, stride):
-            before_s = self._latest_s()
             yield from self._collect()
             advance(count / size)
-            rate = count / max(self._latest_s() - before_s, 1e-3)
+            before_s, reached_s = reached_s, self._latest_s()
+            rate = count / max(reached_s - before_s, 1e-3)
             is_plain = any(each.state is State.PLAIN for each in self._multiplex.channels)
             round_s = _SKIMMING_S if self._skims and is_plain else _COLLECT_S
             stride = int(min(max(rate * round_s, _READ_UNIT), 2 * stride, _MAX_COLLECT_BYTES))
@@ -85,14 +85,15 @@ class _Scan:
             self._refuse_if_unreadable(path)
 
     def _feed(self, file: BinaryIO, wanted: int) -> int:
-        total = 0
+        """Stops early where the bit rate falls, as a round can hold only so many pictures."""
+        total, before = 0, self._pictures()
         while units := min((wanted - total) // _READ_UNIT, _MAX_READ_UNITS):
             chunk = np.empty(units * _READ_UNIT, np.uint8)
             count = file.readinto(chunk)  # type: ignore[attr-defined]
-            if not count:
-                break
             self._multiplex.feed_bytes(chunk[:count])
             total += count
+            if not count or self._pictures() - before > _MAX_COLLECT_PICTURES:
+                break
         return total
 
     def _collect(self) -> Iterator[tuple[Channel, Update]]:
@@ -125,6 +126,9 @@ class _Scan:
                 channel = multiplex.follow(matcher, number)
                 channel.record_by(self._policy)
                 channel.skims = self._skims
+
+    def _pictures(self) -> int:
+        return sum(each.programme.pictures_seen for each in self._multiplex.channels)
 
     def _latest_s(self) -> float:
         return max((c.latest_s for c in self._multiplex.channels), default=0.0)

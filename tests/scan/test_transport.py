@@ -3,6 +3,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 import av
+import numpy as np
 import pytest
 
 from stbfilter.engine.cuts import Padding
@@ -66,3 +67,17 @@ def test_mpeg_2_under_cable_s_stream_type_is_found_and_recorded_under_the_usual_
     (placed,), files = scanned(tmp_path / "cable.ts", packets.tobytes(), filters)
     list((recorded := Tables()).feed(as_packets(files[1])))
     assert (placed.airing.whole, recorded.pmts[1].video) == (True, pmt.video)
+
+
+@pytest.mark.parametrize("rich_s", [0, 12])
+def test_no_picture_is_passed_over_at_a_low_or_a_falling_bit_rate(tmp_path, rich_s):
+    def piece(**options):
+        return footage.video(tmp_path / "piece.ts", [(3, 2)], 120, (32, 18), **options).read_bytes()
+
+    rich, path = piece(mux_options={"muxrate": "16000000"}), tmp_path / "long.ts"
+    path.write_bytes(rich * (rich_s // 2) + piece() * 110)
+    times_s = np.concatenate(
+        [each.frames["time_s"] for _, each in read_programmes(path, FilterSet())]
+    )
+    assert times_s[-1] > rich_s + 215
+    assert np.diff(times_s).max() < 0.5
