@@ -72,7 +72,8 @@ def _annotated(path: Path) -> str:
 
 def _plain(path: Path, airing: material.Airing, channels: int) -> str:
     """Every channel must be watched throughout, and every airing found."""
-    with receiving(channels, pictures=0, analysis_cores=BUDGET_CORES) as receiver:
+    settings = {"analysis_cores": BUDGET_CORES, "look_back_memory": f"{30 * channels} MB"}
+    with receiving(channels, pictures=0, **settings) as receiver:
         idle_bytes = _memory_bytes(receiver)
         sender = _load(receiver, path, channels, SETTLING_S + STEADY_S)
         time.sleep(SETTLING_S)

@@ -7,6 +7,10 @@ import sys
 import time
 from pathlib import Path
 from statistics import fmean, median
+from typing import NamedTuple
+
+import numpy as np
+import psutil
 
 from tests.support.namespace import run_in_namespace
 from tests.support.receiver import Receiver
@@ -22,57 +26,68 @@ MEASURED_S = 15
 PEER_S = 15
 
 
+class Cost(NamedTuple):
+    """Of the daemon's own process, and of its workers: close looks, pictures and discovery."""
+
+    cores: float
+    workers_cores: float
+    memory_mb: float
+    workers_mb: float
+
+
 def measure() -> list[Row]:
     path = material.broadcast()
-    recording, memory_mb = run_in_namespace(_under_load, path, True)
-    logging, _ = run_in_namespace(_under_load, path, False)
+    recording = run_in_namespace(_under_load, path, True)
+    logging = run_in_namespace(_under_load, path, False)
     theirs = run_in_namespace(_dvblast_cores, path)
     work = f"the daemon: {CHANNELS} channels of 8 Mbit/s, 1,000 pictures, 100 clips"
-    peer = "DVBlast, only receiving"
+    cores = {
+        work: logging.cores,
+        "the same, recording about six channels at a time": recording.cores,
+        "the same, with its workers": recording.cores + recording.workers_cores,
+    }
+    memory = {
+        "its memory beyond the look-back": recording.memory_mb,
+        "the same, with its workers": recording.memory_mb + recording.workers_mb,
+    }
     return [
-        Row(work, peer, "cores", logging, theirs, 0.25),
-        Row(
-            "the same, recording about six channels at a time",
-            peer,
-            "cores",
-            recording,
-            theirs,
-            0.25,
-        ),
-        Row("its memory beyond the look-back", "the goal", "MB", memory_mb, 350, 1),
+        *(Row(k, "DVBlast, only receiving", "cores", v, theirs, 0.25) for k, v in cores.items()),
+        *(Row(k, "the goal", "MB", v, 350, 1) for k, v in memory.items()),
         run_in_namespace(_start_up),
     ]
 
 
-def _under_load(path: Path, record: bool) -> tuple[float, float]:
-    """Cores, and megabytes beyond the look-back."""
+def _under_load(path: Path, record: bool) -> Cost:
     with receiving(CHANNELS, record=record) as receiver:
         sender = Sender(path, CHANNELS, FILLING_S + MEASURED_S + 0.5)
         time.sleep(FILLING_S)
         samples = [
-            (_cores([receiver.process], MEASURED_S / 3), _memory(receiver)) for _ in range(3)
+            (*_cores([receiver.process], MEASURED_S / 3), *_memory(receiver)) for _ in range(3)
         ]
-        ours = fmean(cores for cores, _ in samples)
-        beyond_mb, look_back_mb = max(memory for _, memory in samples)
+        ours, workers, memory_mb, workers_mb, look_back_mb = zip(*samples, strict=True)
+        cost = Cost(fmean(ours), fmean(workers), max(memory_mb), max(workers_mb))
         pace = sender.wait()
         lost, events = lost_datagrams(receiver, sender), len(receiver.events())
         receiver.stop()
     print(
         f"sender at {pace:.1%} of its rate; {lost} of {CHANNELS * sender.rounds:,} datagrams lost; "
-        f"{events} events; {ours / CHANNELS / DATAGRAMS_PER_S * 1e6:.2f} us a datagram; "
-        f"look-back {look_back_mb:.0f} MB",
+        f"{events} events; {cost.cores / CHANNELS / DATAGRAMS_PER_S * 1e6:.2f} us a datagram; "
+        f"look-back {max(look_back_mb):.0f} MB",
         file=sys.stderr,
     )
     if lost or pace < 0.98:
         raise SystemExit("datagrams were lost or sent late, so the figures do not count")
-    return ours, beyond_mb
+    return cost
 
 
-def _memory(receiver: Receiver) -> tuple[float, float]:
-    """Resident megabytes beyond the look-back, and those of the look-back."""
-    resident = sum(process.memory_info().rss for process in family(receiver.process))
-    look_back = receiver.api("system")["look_back_bytes"]
-    return (resident - look_back) / 1e6, look_back / 1e6
+def _memory(receiver: Receiver) -> tuple[float, float, float]:
+    """Megabytes: resident beyond the look-back, the workers' share, and the look-back."""
+    daemon, *workers = family(receiver.process)
+    look_back, workers_bytes = receiver.api("system")["look_back_bytes"], 0
+    for worker in workers:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            workers_bytes += worker.memory_full_info().pss
+    return (daemon.memory_info().rss - look_back) / 1e6, workers_bytes / 1e6, look_back / 1e6
 
 
 def _dvblast_cores(path: Path) -> float:
@@ -85,13 +100,17 @@ def _dvblast_cores(path: Path) -> float:
             processes.append(process)
         sender = Sender(path, CHANNELS, PEER_S + 1.5)
         time.sleep(1)
-        cores = _cores(processes, PEER_S)
+        cores = _cores(processes, PEER_S).sum()
         return cores / sender.wait()  # in case it slowed the sender down
 
 
-def _cores(parents: list[subprocess.Popen], seconds: float) -> float:
-    def spent_s() -> float:
-        return cpu_s([process for parent in parents for process in family(parent)])
+def _cores(parents: list[subprocess.Popen], seconds: float) -> np.ndarray:
+    """Those of the processes themselves, and of their descendants."""
+
+    def spent_s() -> np.ndarray:
+        families = [family(parent) for parent in parents]
+        own, others = [each[0] for each in families], [p for each in families for p in each[1:]]
+        return np.array([cpu_s(own), cpu_s(others)])
 
     before_s, started_s = spent_s(), time.monotonic()
     time.sleep(seconds)
