@@ -30,6 +30,7 @@ class Account:
             if not self._open or stretch.lacks != self._open.lacks:
                 self._log.set(self._name, None, self._utc(stretch.start_s), stretch.lacks)
             self._open, self._cause = stretch, None
+            self._log.reach(self._name, self._utc(stretch.end_s))
 
     def stop(self, cause: str) -> float | None:
         """The channel is not watched now. If it was, gives the time of its last S-frame."""

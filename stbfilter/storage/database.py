@@ -126,6 +126,7 @@ MIGRATIONS = [
     CREATE INDEX repeat_airings_by_channel ON repeat_airings (channel, start, end, own);
     CREATE TABLE repeat_progress (channel TEXT PRIMARY KEY, until REAL NOT NULL);
     """,
+    "ALTER TABLE spans ADD COLUMN lag_s REAL NOT NULL DEFAULT 0",
 ]
 """Step n takes the schema from version n to n + 1. Add steps; never change a released one."""
 

@@ -41,12 +41,14 @@ class Span(NamedTuple):
     """None if the channel was watched."""
     lacks: Lack | None = None
     """What a watched channel did not carry."""
+    lag_s: float = 0.0
+    """While a watched one lasts: how far matching was behind the last heartbeat."""
 
     def save(self, db: sqlite3.Connection) -> None:
         if self.end == self.start:
             db.execute("DELETE FROM spans WHERE id = ?", (self.id,))
         else:
-            db.execute("REPLACE INTO spans VALUES (?,?,?,?,?,?,?)", self)
+            db.execute("REPLACE INTO spans VALUES (?,?,?,?,?,?,?,?)", self)
 
 
 class WatchLog:
@@ -60,6 +62,7 @@ class WatchLog:
     ) -> None:
         self._ids, self._save, self._clock = itertools.count(first_id), save, clock
         self._spans: dict[str, list[Span]] = {}  # those that hindsight could still change
+        self._reached: dict[str, float] = {}
         self._run = Run(0, -inf, -inf, False)  # the first begins with the first call
 
     def new_id(self) -> int:
@@ -75,24 +78,35 @@ class WatchLog:
         """The channel is watched (None) or not. `since` overrides all that was said after it."""
         at = self._cut(channel, since)
         spans = self._spans[channel]
-        if spans and spans[-1][-3:] == (at, cause, lacks):
+        if spans and (spans[-1].end, spans[-1].cause, spans[-1].lacks) == (at, cause, lacks):
             spans[-1] = spans[-1]._replace(end=None)
             self._save(spans[-1])
         else:
             self._begin(channel, cause, lacks, at)
 
+    def reach(self, channel: str, until: float) -> None:
+        """A watched channel has been matched up to then. After a kill, no later time counts."""
+        self._reached[channel] = until
+
     def remove(self, channel: str, since: float | None = None) -> None:
+        self._reached.pop(channel, None)
         self._cut(channel, since)
 
     def redate(self, by_s: float) -> None:
         """Follow a change that has been made to the stored rows."""
         run = self._run
         self._run = run._replace(start=run.start + by_s, end=run.end + by_s)
+        self._reached = {channel: until + by_s for channel, until in self._reached.items()}
         for spans in self._spans.values():
             spans[:] = (s._replace(start=s.start + by_s, end=s.end and s.end + by_s) for s in spans)
 
     def beat(self) -> None:
-        self._now()
+        now = self._now()
+        for channel, until in self._reached.items():
+            spans, lag_s = self._spans.get(channel), max(now - until, 0.0)
+            if spans and spans[-1].end is None and spans[-1].cause is None:
+                spans[-1] = spans[-1]._replace(lag_s=lag_s)
+                self._save(spans[-1])
         self._save(self._run)
 
     def close(self) -> None:
@@ -115,7 +129,8 @@ class WatchLog:
         return at
 
     def _begin(self, channel: str, cause: str | None, lacks: Lack | None, at: float) -> None:
-        span = Span(next(self._ids), self._run.id, channel, at, None, cause, lacks)
+        lag_s = 0.0 if cause else self._run.end - at
+        span = Span(next(self._ids), self._run.id, channel, at, None, cause, lacks, lag_s)
         self._spans.setdefault(channel, []).append(span)
         self._save(span)
 
@@ -144,9 +159,7 @@ class WatchLog:
 
 
 def close_abandoned(db: sqlite3.Connection) -> None:
-    """End what a killed receiver left open, at its last heartbeat."""
-    db.execute(
-        "UPDATE spans SET end = max(start, coalesce((SELECT end FROM runs WHERE id = run_id), 0)) "
-        "WHERE end IS NULL"
-    )
+    """End what a killed receiver left open, as far as it had got at its last heartbeat."""
+    reached = "coalesce((SELECT end FROM runs WHERE id = run_id), 0) - lag_s"
+    db.execute(f"UPDATE spans SET end = max(start, {reached}) WHERE end IS NULL")
     db.execute("UPDATE runs SET open = 0 WHERE open")

@@ -14,6 +14,9 @@ class Log:
         if not self.changes or self.changes[-1][1] != (cause or lacks):
             self.changes.append((since, cause or lacks))
 
+    def reach(self, name, until):
+        self.reached = until
+
     def remove(self, name, since=None):
         self.set(name, "removed", since)
 
@@ -47,7 +50,7 @@ def test_a_late_burst_takes_back_the_outage_that_it_seemed_to_be():
     account.add([Watched(0, 5, None)], 0)
     account.stop("no signal")
     account.add([Watched(5, 25, None)], 0)
-    assert log.changes == [(100, None)]
+    assert (log.changes, log.reached) == ([(100, None)], 125)
 
 
 def test_a_gap_after_the_receiver_was_held_up_is_not_blamed_on_the_signal():

@@ -18,7 +18,7 @@ from stbfilter.storage.events import Event, Selection, page_of_events
 from stbfilter.storage.export import write_events_csv
 from stbfilter.storage.filter_use import BAD_EXAMPLE, NOT_IN_USE, FilterUse, Scope
 from stbfilter.storage.report import report, report_coverage
-from stbfilter.storage.watch_log import Run, Span, WatchLog
+from stbfilter.storage.watch_log import Run, Span, WatchLog, close_abandoned
 from stbfilter.storage.watched import OTHER_CHANNELS
 
 ROME = ZoneInfo("Europe/Rome")
@@ -164,6 +164,21 @@ def test_a_step_of_the_clock_is_not_counted_as_watched(db):
         (1007, 1015, "no signal"),
         (1015, 5000, NOT_RUNNING),
     ]
+
+
+def test_after_a_kill_what_had_not_yet_been_matched_is_not_counted_as_watched(db):
+    now = 1000
+    watch = WatchLog(100, lambda row: row.save(db), lambda: now)
+    for channel in ("prompt", "behind", "new"):
+        watch.set(channel, "starting" if channel == "new" else None)
+    now = 1020
+    watch.reach("prompt", 1019)
+    watch.reach("behind", 1004)
+    watch.beat()
+    watch.set("new", None, since=1010)
+    close_abandoned(db)
+    gaps = unwatched(db, ["prompt", "behind", "new"], 1000, 1100, now=1100)
+    assert [each[-1].start for each in gaps.values()] == [1019, 1004, 1010]
 
 
 CHANGES = st.tuples(st.integers(0, 25), st.sampled_from([None, "x", "y"]), st.integers(0, 40))
