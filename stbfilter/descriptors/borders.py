@@ -8,7 +8,7 @@ import itertools
 
 import numpy as np
 
-from stbfilter.jit import as_int, inlined, kernel
+from stbfilter.jit import as_int, borrowing_kernel, inlined
 
 Box = tuple[int, int, int, int]
 Colour = tuple[int, int, int]
@@ -33,7 +33,7 @@ def _difference(side: np.ndarray, line: int, at: int, other_line: int, other_at:
     return int(max(abs(red), abs(green), abs(blue)))
 
 
-@kernel
+@borrowing_kernel
 def _edge_share(side: np.ndarray, line: int, first: int, last: int) -> float:
     """How much of a line is a step from a border, less a penalty wherever the border is rough.
 
@@ -47,7 +47,7 @@ def _edge_share(side: np.ndarray, line: int, first: int, last: int) -> float:
     return (steps - 3 * rough) / (last - first)
 
 
-@kernel
+@borrowing_kernel
 def _plain_lines(side: np.ndarray, first: int, last: int, tolerance: int) -> tuple[int, Colour]:
     """How many first lines of a (lines, length, 3) side are one colour, and that colour."""
     middle = (first + last) // 2
@@ -62,16 +62,16 @@ def _plain_lines(side: np.ndarray, first: int, last: int, tolerance: int) -> tup
     return len(side) // 2, colour
 
 
-@kernel
-def _edge_strengths(side: np.ndarray) -> np.ndarray:
-    """How strongly each line steps away from something smooth: (lines // 2,) for a side."""
-    strengths = np.zeros(side.shape[0] // 2, np.float64)
+@borrowing_kernel
+def _add_edge_strengths(side: np.ndarray, strengths: np.ndarray) -> None:
+    """Add to float64[lines // 2] how strongly each line of a side steps from something smooth."""
     for line in range(4, len(strengths)):
+        total = 0
         for at in range(3, side.shape[1], 3):
             step = _difference(side, line - 1, at, line, at)
-            if step >= STEP // 2 and _difference(side, line - 3, at, line - 3, at - 2) <= SMOOTH:
-                strengths[line] += min(step, 3 * STEP) / (STEP * side.shape[1])
-    return strengths
+            is_smooth = _difference(side, line - 3, at, line - 3, at - 2) <= SMOOTH
+            total += min(step, 3 * STEP) * ((step >= STEP // 2) & is_smooth)
+        strengths[line] += total / (STEP * side.shape[1])
 
 
 class _Bar:
@@ -101,7 +101,8 @@ def _pair(near: _Bar, far: _Bar) -> int:
 
 def _frame_edges(side: np.ndarray) -> list[int]:
     """Lines where a frame may end: the edge of the screen, and the strongest few."""
-    strengths, edges = _edge_strengths(side), [0]
+    strengths, edges = np.zeros(len(side) // 2), [0]
+    _add_edge_strengths(side, strengths)
     while len(edges) <= CANDIDATES and strengths[line := int(strengths.argmax())] >= 0.2:
         edges.append(line)
         strengths[line - 2 : line + 3] = 0
