@@ -1,4 +1,4 @@
-"""How many channels of 8 Mbit/s one core takes.
+"""How many channels one core takes.
 
 Annotated channels have 1,000 picture filters and 100 clips, and more are added until some are lost.
 Plain ones have 100 clips, of which one airs 5% of the time, and their number is fixed.
@@ -9,8 +9,10 @@ import os
 import re
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import click
 import psutil
@@ -27,11 +29,10 @@ KINDS = ("annotated-sd", "annotated-hd", *(f"plain-{kind}" for kind in plain.KIN
 STEPS = (100, 150, 200, 300, 400, 600, 900)
 STEP_S = 8
 PLAIN_CHANNELS, MOST_MB = {"sd": 100, "hd": 30}, 25
-BUDGET_CORES = 0.85
-"""The rest of the core receives, matches and records."""
-SETTLING_S, STEADY_S, SAMPLE_S = 20, 70, 5
-HELD_S = 8
-"""By how much the S-frames of a channel that begins to be skimmed may fall behind."""
+LOOK_BACK_MB = 30
+SETTLING_S, STEADY_S, SAMPLE_S = 20, 100, 5
+HELD_S = 15
+"""By how much the S-frames of a channel may fall behind, as it is skimmed or has an airing."""
 _OVERRUNS = re.compile(r'kind="(?:analysis|ring)_overruns"} (\d+)')
 
 
@@ -46,7 +47,7 @@ def main(kinds: tuple[str, ...], channels: int | None) -> None:
         if form == "annotated":
             trial = _annotated, material.broadcast(definition)
         else:
-            trial = _plain, *plain.broadcast(definition), channels or PLAIN_CHANNELS[definition[:2]]
+            trial = _plain, definition, channels or PLAIN_CHANNELS[definition[:2]]
         print(f"{kind}: {run_in_namespace(*trial)}", flush=True)
 
 
@@ -54,11 +55,8 @@ def _annotated(path: Path) -> str:
     """More and more channels, until a datagram is lost or the sender cannot keep the rate."""
     best = f"fewer than {STEPS[0]} channels"
     for channels in STEPS:
-        with receiving(channels) as receiver:
-            sender, before_s = (
-                _load(receiver, path, channels, STEP_S),
-                cpu_s(family(receiver.process)),
-            )
+        with on_one_core(channels) as receiver:
+            sender, before_s = Sender(path, channels, STEP_S), cpu_s(family(receiver.process))
             pace = sender.wait()
             cores = (cpu_s(family(receiver.process)) - before_s) * pace / STEP_S
             lost = lost_datagrams(receiver, sender)
@@ -70,12 +68,13 @@ def _annotated(path: Path) -> str:
     return best
 
 
-def _plain(path: Path, airing: material.Airing, channels: int) -> str:
+def _plain(kind: str, channels: int) -> str:
     """Every channel must be watched throughout, and every airing found."""
-    settings = {"analysis_cores": BUDGET_CORES, "look_back_memory": f"{30 * channels} MB"}
-    with receiving(channels, pictures=0, **settings) as receiver:
+    path, airing = plain.broadcast(kind)
+    settings = {"analysis_cores": 1, "look_back_memory": f"{LOOK_BACK_MB * channels} MB"}
+    with on_one_core(channels, pictures=0, **settings) as receiver:
         idle_bytes = _memory_bytes(receiver)
-        sender = _load(receiver, path, channels, SETTLING_S + STEADY_S)
+        sender = Sender(path, channels, SETTLING_S + STEADY_S, plain.rate_bps(kind))
         time.sleep(SETTLING_S)
         before, before_s = receiver.metric("s_frames"), cpu_s(family(receiver.process))
         states, most_bytes, end_s = Counter[str](), 0, time.monotonic() + STEADY_S - 1
@@ -116,13 +115,15 @@ def _memory_bytes(receiver: Receiver) -> float:
     return total - receiver.api("system")["look_back_bytes"]
 
 
-def _load(receiver: Receiver, path: Path, channels: int, seconds: float) -> Sender:
+@contextmanager
+def on_one_core(channels: int, **settings: Any) -> Iterator[Receiver]:
+    """A receiver that has one core from its start. Meanwhile this process keeps to another."""
     cores = os.sched_getaffinity(0)
-    for thread in family(receiver.process)[0].threads():
-        os.sched_setaffinity(thread.id, {min(cores)})
-    os.sched_setaffinity(0, {max(cores)})
+    os.sched_setaffinity(0, {min(cores)})
     try:
-        return Sender(path, channels, seconds)
+        with receiving(channels, **settings) as receiver:
+            os.sched_setaffinity(0, {max(cores)})
+            yield receiver
     finally:
         os.sched_setaffinity(0, cores)
 

@@ -6,19 +6,18 @@ import time
 
 from stbfilter.backoff import Restarts
 from stbfilter.daemon import conditions
+from stbfilter.daemon.backlog import MAX_LAG_S, Backlog, Job
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.pool import Pool, Seat
 from stbfilter.engine.channel import Channel, State
-from stbfilter.engine.coded import DECODABLE_VIDEO, CodedRun, Purpose
+from stbfilter.engine.coded import DECODABLE_VIDEO, CodedRun
 from stbfilter.errors import StbfilterError
 from stbfilter.metadata.sframe import PRESENT
 from stbfilter.service.workers import WorkerLost
 from stbfilter.ts.psi import VIDEO_CODECS
 
-MAX_LAG_S = 10
 MAX_WAITING_BYTES = 48 << 20
 RESTART_S = (1, 60)
-_JOB_PICTURES = 25  # so that a backlog takes turns with the other channels of its process
 _BARREN_S = 20
 """Of video that gives no picture. Longer than any broadcast's distance between key frames."""
 
@@ -39,9 +38,7 @@ class ChannelAnalysis:
         self._seat: Seat | None = None
         self._is_suspect = self._is_ending = False
         self._wake = asyncio.Event()
-        self._waiting: list[CodedRun] = []
-        self._waiting_bytes = 0
-        self._waiting_since_s = math.inf
+        self._backlog = Backlog()
         self._barren_s = 0.0
         self._restarts, self._restart_s = Restarts(*RESTART_S), -math.inf
         channel.skims = True  # until the budget has been asked: that is the cheaper mistake
@@ -69,7 +66,7 @@ class ChannelAnalysis:
     async def finish(self, runs: list[CodedRun]) -> None:
         """Analyse these last pictures and all that wait."""
         if task := self._task:
-            self._waiting += runs
+            self._backlog.add(runs, self._channel.latest_s, time.monotonic())
             self._wind_down()
             await asyncio.wait([task])
 
@@ -90,27 +87,30 @@ class ChannelAnalysis:
             self._task = asyncio.create_task(self._work())
             if self.condition.state == "starting":
                 self.condition = self._working()  # Nothing is lost while the worker starts.
-        if self._waiting_bytes > MAX_WAITING_BYTES or now_s - self._waiting_since_s > MAX_LAG_S:
-            self._overrun(now_s)
-        elif runs:
-            self._waiting += runs
-            self._waiting_bytes += sum(run.size_bytes for run in runs)
-            self._waiting_since_s = min(self._waiting_since_s, now_s)
-            self._wake.set()
+        self._backlog.add(runs, self._channel.latest_s, now_s)
+        self._wake.set()
+        self._keep_up(now_s)
 
-    def _overrun(self, now_s: float) -> None:
-        self.counts["analysis_overruns"] += 1
-        if self._seat and self._seat.worker.is_ready:
+    def _keep_up(self, now_s: float) -> None:
+        """Nothing is lost unless the backlog has overrun, and skimming is no way out."""
+        channel, budget, backlog = self._channel, self._budget, self._backlog
+        lag_s = math.inf if backlog.size_bytes > MAX_WAITING_BYTES else backlog.lag_s
+        is_overrun = lag_s > MAX_LAG_S
+        self.counts["analysis_overruns"] += is_overrun
+        if not (self._seat and self._seat.worker.is_ready):  # Kernels are compiled, once.
+            if is_overrun:
+                self._backlog, self.condition = Backlog(), conditions.STARTING
+            return
+        budget.relieve(self, lag_s, now_s, self._pool.is_saturated)
+        if budget.skims(self) and not channel.skims:
             self._abandon()
-            self._channel.restart_analysis()
-            if self._budget.demote(self, now_s):
-                self._channel.skims = self._budget.skims(self)
-            else:
-                self._budget.evict(self, now_s)
-                self.condition = conditions.BEHIND
-        else:  # Its kernels are being compiled, which happens once.
-            self._take_waiting()
-            self.condition = conditions.STARTING
+            channel.restart_analysis()
+            channel.skims = True
+        elif is_overrun:
+            budget.evict(self, now_s)
+            channel.allow_analysis(False)
+            self._abandon()
+            self.condition = conditions.BEHIND
 
     def _refuse(self) -> None:
         was_running = self._task is not None
@@ -118,7 +118,7 @@ class ChannelAnalysis:
         if not self._budget.cores:
             self.condition = conditions.NO_BUDGET
         elif was_running or (self._budget.settled and self.condition != conditions.BEHIND):
-            self.condition = conditions.OVER_BUDGET
+            self.condition = conditions.BEHIND if self._budget.is_short else conditions.OVER_BUDGET
 
     def _wind_down(self) -> None:
         if self._task:
@@ -132,12 +132,7 @@ class ChannelAnalysis:
         if self._task:
             self._task.cancel()
         self._task = self._seat = None
-        self._take_waiting()
-
-    def _take_waiting(self) -> list[CodedRun]:
-        runs, self._waiting = self._waiting, []
-        self._waiting_bytes, self._waiting_since_s = 0, math.inf
-        return runs
+        self._backlog = Backlog()
 
     async def _work(self) -> None:
         started_s, seat = time.monotonic(), None
@@ -159,7 +154,7 @@ class ChannelAnalysis:
                 self._task = self._seat = None
 
     def _start_again(self) -> None:
-        self._take_waiting()
+        self._backlog = Backlog()
         self._channel.restart_analysis()
 
     def _fail(self, lived_s: float) -> None:
@@ -169,32 +164,26 @@ class ChannelAnalysis:
         self._budget.release(self)
 
     async def _serve(self, seat: Seat) -> None:
-        reached_s: float | None = None
-        latest = CodedRun(last=True)
-        while self._waiting or not self._is_ending:
-            if runs := self._take_waiting():
-                # The first batch is not timed: it reaches back, and the decoder is being set up.
-                from_s, reached_s, latest = reached_s, self._channel.latest_s, runs[-1]
-                await self._analyse(seat, runs, 0 if from_s is None else reached_s - from_s)
+        job = Job(CodedRun(last=True), 0, 0, False)
+        while self._backlog or not self._is_ending:
+            if self._backlog:
+                await self._analyse(seat, job := self._backlog.take())
             else:
                 self._wake.clear()
                 await self._wake.wait()
-        if not latest.last:
-            await self._analyse(seat, [latest._replace(video=(), sound=(), last=True)], 0)
+        if not job.run.last:
+            ending = job.run._replace(video=(), sound=(), last=True)
+            await self._analyse(seat, job._replace(run=ending, stream_s=0))
 
-    async def _analyse(self, seat: Seat, runs: list[CodedRun], stream_s: float) -> None:
-        spent_s = 0.0
-        self._barren_s += stream_s
-        for part in (part for run in runs for part in run.slices(_JOB_PICTURES)):
-            frames, errors, cpu_s = await seat.analyse(part)
-            self._channel.feed_analysis(frames)
-            self.counts["decoder_errors"] += errors
-            spent_s += cpu_s
-            if any(each.present & PRESENT["layout"] or not part.video_codec for each in frames):
-                self.condition, self._barren_s = self._working(), 0
-        if stream_s > 0:
-            is_skimmed = any(run.purpose is Purpose.SCOUT for run in runs)
-            self._budget.spend(self, spent_s, stream_s, is_skimmed)
-            seat.cores = self._budget.cost(self)
-        if self._barren_s > _BARREN_S:
+    async def _analyse(self, seat: Seat, job: Job) -> None:
+        frames, errors, cpu_s = await seat.analyse(job.run, self._backlog.waited_s(job))
+        self._channel.feed_analysis(frames)
+        self.counts["decoder_errors"] += errors
+        self._barren_s += job.stream_s
+        if any(each.present & PRESENT["layout"] or not job.run.video_codec for each in frames):
+            self.condition, self._barren_s = self._working(), 0
+        elif self._barren_s > _BARREN_S:
             self.condition = conditions.UNDECODABLE
+        if job.stream_s > 0:
+            self._budget.spend(self, cpu_s, job.stream_s, job.is_skimmed)
+            seat.cores = self._budget.cost(self)

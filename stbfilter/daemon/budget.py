@@ -2,13 +2,16 @@
 
 Every channel first gets room to be skimmed, and what is left goes to full analysis. Those admitted
 first keep their place in both. Radio costs so little that it needs no room in reserve, and is
-turned out last.
+turned out last. Where the machine gives less than the budget, what it does give takes its place.
 """
 
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from statistics import median
+
+from stbfilter.backoff import Restarts
+from stbfilter.daemon.backlog import BEHIND_S, LONGEST_ROUND_S, MAX_LAG_S, PRESSED_S
 
 ASSUMED_CORES, ASSUMED_SKIMMED_CORES = 0.15, 0.025
 """What a channel is taken to cost until it has been measured, unless the others cost less."""
@@ -22,8 +25,12 @@ FORGET_S = 300
 """After this, a channel's cost is measured afresh: its content may have become cheaper."""
 SKIMMING_S = 60
 """How long a channel that had to give up full analysis is skimmed, at least."""
-RELIEF_S = 10
-"""After channels are skimmed for want of CPU, those that had fallen behind are not turned out."""
+RELIEF_S = 3
+"""How long one step against a backlog is given to help, before the next."""
+SHORTAGE_S = (30, 480)
+"""The first and the longest time for which the machine is taken to stay as short as it was."""
+_RECOVERY_PER_S = 0.005  # after that, of a core or of what the machine gave
+_OBTAINED_S = 5  # over which the CPU that the machine gives is averaged
 _HEADROOM = 0.9
 _UPGRADE_ROOM = 0.8  # less, so that a channel does not go back and forth
 _SMOOTHING_S, _SKIMMED_SMOOTHING_S = 10, 120  # skimming is dear only during an airing
@@ -43,6 +50,10 @@ class _Cost:
     def measured(self) -> bool:
         return self.stream_s >= _FIRST_MEASURE_S
 
+    def add(self, cpu_s: float, stream_s: float) -> None:
+        kept = math.exp(-stream_s / self.smoothing_s)
+        self.cpu_s, self.stream_s = kept * self.cpu_s + cpu_s, kept * self.stream_s + stream_s
+
     def cores(self, assumed: float) -> float:
         return max(LEAST_CORES, self.cpu_s / self.stream_s) if self.measured else assumed
 
@@ -60,6 +71,10 @@ class _Claim:
     demoted_at_s: float = -math.inf
 
     @property
+    def could_skim(self) -> bool:
+        return self.can_skim and not self.skims
+
+    @property
     def current(self) -> _Cost:
         return self.skimmed if self.skims else self.full
 
@@ -75,13 +90,21 @@ class Budget:
         self._admitted: dict[Hashable, _Claim] = {}
         self._used_cores = self._least_cores = 0.0  # as things are, and if all were skimmed
         self._risked_cores = 0.0  # what channels in full, but not yet measured so, may yet add
-        self._relieved_at_s = -math.inf
+        self._relieved_at_s = self._short_until_s = -math.inf
+        self._shortages = Restarts(*SHORTAGE_S, steady_s=SHORTAGE_S[1])
+        self._room_cores, self._short_cores = cores, 0.0
+        self._obtained, self._spent_s, self._round_s = _Cost(_OBTAINED_S), 0.0, math.inf
         self._usual_cores, self._usual_skimmed_cores = ASSUMED_CORES, ASSUMED_SKIMMED_CORES
 
     @property
     def has_spare(self) -> bool:
         """Whether the admitted channels leave room for work that can be done without."""
         return self._used_cores < _HEADROOM * self.cores
+
+    @property
+    def is_short(self) -> bool:
+        """Whether the machine gives less than the budget."""
+        return self._room_cores < self.cores
 
     def cost(self, channel: Hashable) -> float:
         """In cores, as far as is known."""
@@ -105,7 +128,7 @@ class Budget:
             for cost in claim.full, claim.skimmed:
                 cost.cpu_s = cost.stream_s = 0.0
         least_cores = self._least_cores + self._least(claim)
-        room_cores = self.cores if is_radio else _HEADROOM * self.cores
+        room_cores = self.cores if is_radio else _HEADROOM * self._room_cores
         if now_s - claim.evicted_at_s < REST_S or not 0 < least_cores <= room_cores:
             return False
         is_resting = now_s - claim.demoted_at_s < SKIMMING_S
@@ -123,13 +146,15 @@ class Budget:
         That need not be how it is analysed now, as the worker is always a little behind.
         """
         claim = self._claims[channel]
-        cost = claim.skimmed if skimmed else claim.full
-        kept = math.exp(-stream_s / cost.smoothing_s)
-        cost.cpu_s = kept * cost.cpu_s + cpu_s
-        cost.stream_s = kept * cost.stream_s + stream_s
+        (claim.skimmed if skimmed else claim.full).add(cpu_s, stream_s)
+        self._spent_s += cpu_s
 
     def enforce(self, now_s: float) -> None:
         """Skim, or else turn out, the latest arrivals until the rest fit. Call it every round."""
+        self._obtained.add(self._spent_s, min(max(now_s - self._round_s, 0.0), LONGEST_ROUND_S))
+        self._spent_s, self._round_s = 0.0, now_s
+        regained = _RECOVERY_PER_S * max(now_s - self._short_until_s, 0.0)
+        self._room_cores = min(self.cores, self._short_cores + regained * max(self._short_cores, 1))
         claims = [claim for claim in self._admitted.values() if not claim.is_radio]
         self._usual_cores = _usual([claim.full for claim in claims], ASSUMED_CORES)
         skimmed = [claim.skimmed for claim in claims]
@@ -137,28 +162,33 @@ class Budget:
         self.settled = all(claim.current.measured for claim in self._admitted.values())
         self._least_cores = 0.0
         for channel, claim in sorted(self._admitted.items(), key=lambda each: not each[1].is_radio):
-            if 0 < self._least_cores + self._least(claim) <= self.cores:
+            if 0 < self._least_cores + self._least(claim) <= self._room_cores:
                 self._least_cores += self._least(claim)
             else:
                 self.evict(channel, now_s)
         self._used_cores, self._risked_cores = self._least_cores, 0.0
-        for claim in sorted(self._admitted.values(), key=lambda each: each.skims):
+        for claim in [claim for claim in self._admitted.values() if not claim.skims]:
+            self._choose(claim, now_s)
+        # A channel's usual cost leaves out its airings. What was really spent has them.
+        self._risked_cores += max(self._obtained.cores(0.0) - self._used_cores, 0.0)
+        for claim in [claim for claim in self._admitted.values() if claim.skims]:
             self._choose(claim, now_s)
 
-    def demote(self, channel: Hashable, now_s: float) -> bool:
-        """A channel cannot keep up: skim it or, failing that, all others.
+    def relieve(self, channel: Hashable, lag_s: float, now_s: float, is_saturated: bool) -> None:
+        """Help a channel that lags: skim it; or else all others; or else admit fewer.
 
-        False if all were, and that has had time to help.
+        Others are in its way only while every worker is busy, which `is_saturated` tells.
         """
         claim = self._claims[channel]
-        behind = [claim] if claim.can_skim and not claim.skims else self._admitted.values()
-        demoted = [each for each in behind if each.can_skim and not each.skims]
-        for each in demoted:
-            each.skims = True
-        for each in self._claims.values():  # the machine is short, whatever the budget says
-            each.demoted_at_s = now_s
-        self._relieved_at_s = now_s if demoted else self._relieved_at_s
-        return now_s - self._relieved_at_s < RELIEF_S
+        if claim.could_skim:
+            if lag_s > BEHIND_S:
+                self._skim([claim], now_s)
+        elif lag_s > PRESSED_S and is_saturated and now_s - self._relieved_at_s >= RELIEF_S:
+            in_full = [each for each in self._admitted.values() if each.could_skim]
+            if in_full:
+                self._skim(in_full, now_s)
+            elif lag_s > BEHIND_S:
+                self._admit_fewer(min(lag_s, MAX_LAG_S), now_s)
 
     def evict(self, channel: Hashable, now_s: float) -> None:
         self._admitted.pop(channel).evicted_at_s = now_s
@@ -167,14 +197,29 @@ class Budget:
         self._claims.pop(channel, None)
         self._admitted.pop(channel, None)
 
+    def _skim(self, claims: list[_Claim], now_s: float) -> None:
+        self._relieved_at_s = now_s
+        for claim in claims:
+            claim.skims = True
+        for claim in self._claims.values():  # the machine is short, whatever the budget says
+            claim.demoted_at_s = now_s
+
+    def _admit_fewer(self, lag_s: float, now_s: float) -> None:
+        """The longer the lag, the more room is made for catching up."""
+        share = _HEADROOM * math.sqrt(BEHIND_S / lag_s)
+        self._short_cores = min(self._room_cores, share * self._obtained.cores(self.cores))
+        self._relieved_at_s = now_s
+        if now_s > self._short_until_s:
+            self._short_until_s = now_s + self._shortages.wait_s(now_s - self._short_until_s)
+
     def _choose(self, claim: _Claim, now_s: float) -> None:
         """Give it full analysis, if there is room for what that adds."""
         if claim.skims and now_s - claim.demoted_at_s < SKIMMING_S:
             return
         added_cores = self._full(claim) - self._least(claim)
-        room_cores = _HEADROOM * self.cores
+        room_cores = _HEADROOM * self._room_cores
         if claim.skims:
-            room_cores = _UPGRADE_ROOM * self.cores - self._risked_cores
+            room_cores = _UPGRADE_ROOM * self._room_cores - self._risked_cores
         is_no_dearer = not added_cores and (claim.full.measured or not claim.skims)
         if is_no_dearer or self._used_cores + added_cores <= room_cores:
             claim.skims = False

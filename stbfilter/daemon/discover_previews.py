@@ -107,6 +107,8 @@ class PreviewCatcher:
             self._frames.clear()
             return
         begun, whole = await asyncio.to_thread(self._match, self._templates, self._take_frames())
+        if self._services.workers.is_saturated:  # The channels come first; repeats air again.
+            begun, whole = [], dict.fromkeys(whole)
         now_s, catches = time.monotonic(), []
         for catch in self._catches:
             if (start_s := whole.get(catch)) is not None:

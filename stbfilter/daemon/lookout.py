@@ -6,6 +6,7 @@ import time
 from collections import deque
 from typing import NamedTuple
 
+from stbfilter.daemon.backlog import PRESSED_S
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.pool import Pool
 from stbfilter.engine.channel import Channel
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 MAX_WAITING = 64
 MAX_WAIT_S = 30
 LOOK_LIMIT_S = 60
+_RETRY_S = 0.5
 
 
 class _Request(NamedTuple):
@@ -64,8 +66,10 @@ class Lookout:
             request.channel.settle(request.look, verdict)
 
     async def _take(self, request: _Request) -> Verdict | None:
-        is_wanted = self._budget.has_spare and time.monotonic() - request.asked_s <= MAX_WAIT_S
-        footage = request.channel.footage_for(request.look) if is_wanted else None
-        if footage is None:
-            return None
-        return await self._pool.run(LOOK_LIMIT_S, look_closely, request.look, *footage)
+        pool, (channel, look, asked_s) = self._pool, request
+        while self._budget.has_spare and time.monotonic() - asked_s <= MAX_WAIT_S:
+            if not (pool.is_saturated and pool.lag_s > PRESSED_S):
+                footage = channel.footage_for(look)
+                return footage and await pool.run(LOOK_LIMIT_S, look_closely, look, *footage)
+            await asyncio.sleep(_RETRY_S)
+        return None

@@ -1,7 +1,6 @@
 """The daemon as a process: signals, systemd and the interpreter's settings."""
 
 import asyncio
-import ctypes
 import gc
 import logging
 import resource
@@ -15,25 +14,20 @@ from stbfilter.config.lineup import load_config
 from stbfilter.config.receiver import Config
 from stbfilter.daemon.daemon import Daemon
 from stbfilter.errors import StbfilterError
-from stbfilter.service import systemd
+from stbfilter.service import memory, systemd
 
 log = logging.getLogger(__name__)
 
 # Each kernel gives up the GIL, and would wait the default 5 ms for it behind a busy thread.
 _SWITCH_INTERVAL_S = 0.0002
 _TRIM_S = 60  # what is given back must be faulted in again
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # see mallopt(3)
-# The footage of an airing passes through threads, in blocks of many megabytes. By itself, glibc
-# would keep a block for each thread, and put others among the look-back's small ones.
-_ALLOCATOR = {_M_ARENA_MAX: 1, _M_MMAP_THRESHOLD: 4 << 20, _M_TRIM_THRESHOLD: 32 << 20}
 
 
 def run(path: Path, config: Config) -> None:
     """Receive until SIGTERM or SIGINT. SIGHUP reads the file again, and may have been blocked."""
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    for setting in _ALLOCATOR.items():
-        ctypes.CDLL(None).mallopt(*setting)
+    memory.keep_large_blocks_apart()
     uvloop.run(_serve(path, config))
 
 
@@ -77,10 +71,9 @@ async def _reload_on(hang_up: asyncio.Event, path: Path, daemon: Daemon) -> None
 
 
 async def _return_free_memory() -> None:
-    """glibc would keep for ever the most that indexing or a burst of recording once took."""
-    trim = ctypes.CDLL(None).malloc_trim
+    """After indexing, or a burst of recording."""
     while True:
-        trim(0)
+        memory.return_free_memory()
         await asyncio.sleep(_TRIM_S)
 
 

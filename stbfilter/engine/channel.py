@@ -31,7 +31,7 @@ CONFIRMATION_S = 11.0
 """An airing may have started this long before it is first reported."""
 LOOK_BACK_S = 2 * METADATA_WAIT_S
 """The least that the ring holds."""
-_MAX_LAG_S = 15.0  # of S-frames behind their pictures
+_MAX_LAG_S = 30.0  # of S-frames behind their pictures
 _LOOK_MARGIN_S = 0.3
 _PATIENT_ROUNDS = 20  # for which a live burst is kept while its S-frames are awaited
 

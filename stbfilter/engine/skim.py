@@ -27,6 +27,7 @@ _LINGER_S = 2.0  # beyond the scout's reach, so that long groups are decoded wit
 _CELL_S = 0.999 / S_FRAMES_PER_S
 _SPARSE_S = 0.35  # between stamped pictures: there may be others, which only a decoder finds
 _SAME_S = 0.01
+_SCOUTING_S = 1.7  # handed out at a time, since a run costs much the same however short it is
 _MAX_HELD = 60 * S_FRAMES_PER_S
 
 
@@ -40,6 +41,7 @@ class Skim:
         self._held: deque[tuple[float, np.ndarray]] = deque(maxlen=_MAX_HELD)
         self._is_decoding = False  # whether the S-frames of full analysis are the ones to give
         self._from_s = self._until_s = -inf  # of those
+        self._read_s = -inf  # how far scouting has been handed out
         # The last scouted S-frame, the last with a picture, and the last whose picture is not flat.
         self._scouted_s = self._keyed_s = self._shown_s = -inf
 
@@ -61,10 +63,13 @@ class Skim:
         """What to analyse of all that follows `reached_s`. The last of a stream is not skimmed."""
         full, keys, runs = self._full, self._keys, []
         scout = None if last else scout
+        latest_s = self._programme.timeline.latest_s
+        if scout and not self.is_running and self._awaits_key(reached_s, latest_s - scout.reach_s):
+            return []
         if scout and not keys.is_running:
             keys.start(reached_s)
             self._is_decoding |= full.is_running
-            self._scouted_s = self._keyed_s = self._shown_s = -inf
+            self._scouted_s = self._keyed_s = self._shown_s = self._read_s = -inf
         elif not scout and self._scout:
             if not self._is_decoding:
                 self._decode_from(self._shown_s)
@@ -79,8 +84,8 @@ class Skim:
             if not full.is_running:
                 full.start(max(reached_s, self._from_s))
             runs += full.read(last, descriptors)
-        if scout:
-            keys.reach_s = scout.reach_s
+        if scout and (full.is_running or latest_s - self._read_s >= _SCOUTING_S):
+            keys.reach_s, self._read_s = scout.reach_s, latest_s
             runs += keys.read(False, descriptors)
         return runs
 
@@ -107,6 +112,11 @@ class Skim:
     def forget_before(self, time_s: float) -> None:
         self._full.forget_before(time_s)
         self._keys.forget_before(time_s)
+
+    def _awaits_key(self, from_s: float, patient_from_s: float) -> bool:
+        """To begin without a key frame would mean decoding in full, though one may be near."""
+        entry = self._programme.entry_before(from_s)
+        return bool(entry and not entry.random_access and entry.time_s > patient_from_s)
 
     def _follow(self, frames: np.ndarray, scout: Scout) -> np.ndarray:
         """Go on with full analysis for as long as its own S-frames hold hints.

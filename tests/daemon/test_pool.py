@@ -141,6 +141,9 @@ async def test_a_stream_that_crashes_every_decoder_fails_alone(channels, monkeyp
 
 
 async def test_workers_give_way_and_have_a_limit_of_memory(decoders):
-    assert await decoders.run(60, os.nice, 0) == min(os.nice(0) + 10, 19)
+    assert await decoders.run(60, os.nice, 0) == 19
+    seat = decoders.seat(0, is_alone=True)
+    assert await seat.worker.run(60, os.nice, 0) == min(os.nice(0) + 10, 19)
+    decoders.vacate(seat)
     with pytest.raises(StbfilterError, match="GiB of memory"):
         await decoders.run(60, bytearray, 5 << 30)

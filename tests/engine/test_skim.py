@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from stbfilter.daemon.analysis import ChannelAnalysis
+from stbfilter.daemon.backlog import MAX_LAG_S
 from stbfilter.daemon.budget import Budget
 from stbfilter.daemon.pool import Pool
+from stbfilter.engine.coded import Purpose
 from stbfilter.engine.examples import ClipFilter, PictureFilter
 from stbfilter.engine.filterset import FilterSet
 from stbfilter.engine.matcher import Matcher
@@ -19,6 +21,7 @@ from stbfilter.media.analyser import ChannelAnalyser
 from stbfilter.media.examples import load_clip, load_picture
 from stbfilter.metadata.sframe import PRESENT
 from stbfilter.scan.transport import read_programmes
+from stbfilter.ts.packet import NULL_PID, PACKET_BYTES, as_packets, pids
 from tests.support import footage
 
 SIZE = (160, 90)
@@ -90,9 +93,11 @@ def test_a_scan_does_not_skim_for_pictures_or_when_exhaustive(streams, filters, 
         assert share_shown(scanned(streams["open groups"], filterset, may_skim=True)[0]) == 1
 
 
-def received(path, filters, each_round=lambda channel, now_s: None, lag_rounds=2):
+def received(path, filters, each_round=lambda channel, now_s: None, lag_rounds=2, ring_s=200):
     """Plays in real time by a made-up clock, to an analyser whose answers come late."""
-    data, multiplex = path.read_bytes(), Multiplex(delivery=Delivery.DATAGRAMS)
+    data = path.read_bytes()
+    kept_bytes = PACKET_BYTES * np.count_nonzero(pids(as_packets(data)) != NULL_PID)
+    multiplex = Multiplex(int(kept_bytes * ring_s / SECONDS), Delivery.DATAGRAMS)
     channel, analyser = multiplex.follow(Matcher(FilterSet(filters))), ChannelAnalyser()
     channel.skims, size, late, updates = True, 1_000_000 // 16, [[]] * lag_rounds, []
     for step in range(2 * round(SECONDS + 25)):
@@ -128,6 +133,37 @@ def test_a_skimmed_channel_is_watched_without_a_break_and_misses_nothing(streams
     assert share_shown(frames) < 0.95
 
 
+@pytest.mark.parametrize(("ring_s", "lag_rounds"), [(2, 2), (4, 8), (6, 16), (12, 30)])
+def test_what_a_short_look_back_loses_of_an_airing_is_not_counted_as_watched(
+    streams, filters, ring_s, lag_rounds
+):
+    _, expected = scanned(streams["open groups"], FilterSet(filters), may_skim=False)
+    updates = received(streams["open groups"], filters, lag_rounds=lag_rounds, ring_s=ring_s)
+    airings, watched = outcome(updates)[1], [each for u in updates for each in u.watched]
+    assert airings != expected
+    for airing in expected:
+        for time_s in np.arange(airing.start_s + 1, airing.end_s - 1, 0.5):
+            is_found = any(each.start_s <= time_s <= each.end_s for each in airings)
+            is_whole = watched_throughout(watched, airing.start_s, airing.end_s)
+            assert is_found or not is_whole, airing
+
+
+def watched_throughout(watched, start_s, end_s):
+    for each in watched:
+        start_s = max(start_s, each.end_s) if each.start_s <= start_s + 1e-6 else start_s
+    return start_s >= end_s
+
+
+def test_a_channel_that_is_joined_between_key_frames_is_not_decoded_for_that(
+    streams, filters, tmp_path
+):
+    (path := tmp_path / "late.ts").write_bytes(
+        streams["open groups"].read_bytes()[4400 * PACKET_BYTES :]
+    )
+    runs = [run for update in received(path, filters)[:16] for run in update.coded]
+    assert {run.purpose for run in runs} == {Purpose.SCOUT}
+
+
 def test_a_picture_that_a_key_frame_shows_is_found_with_its_edges(streams, tmp_path):
     still = load_picture(footage.still(tmp_path / "still.png", 4, 7, SIZE), None)
     filters = [PictureFilter("still", replace(still, file=None), preset("copy"))]
@@ -149,11 +185,11 @@ async def test_the_receiver_s_workers_skim_a_channel_that_the_budget_demotes(str
             multiplex.feed_bytes(data[step * size :][:size], step / 2)
             ((_, update),) = multiplex.collect(step / 2, step / 2)
             if step == 20:
-                assert budget.demote(analysis, time.monotonic())
+                budget.relieve(analysis, MAX_LAG_S, time.monotonic(), is_saturated=True)
             analysis.take(update.coded, time.monotonic())
             updates.append(update)
             await asyncio.sleep(0)
-            for worker in pool._seats:
+            for worker in [bench.worker for bench in pool._benches]:
                 for _ in range(len(update.coded) + 2):  # a worker takes its jobs in turn
                     await worker.run(60, os.getpid)
             states.append(analysis.condition.state)

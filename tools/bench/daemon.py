@@ -16,9 +16,10 @@ from tests.support.namespace import run_in_namespace
 from tests.support.receiver import Receiver
 from tools.bench.row import ROOT, Row
 from tools.load import material
-from tools.load.sender import DATAGRAMS_PER_S, PORT, Sender, group
+from tools.load.sender import DATAGRAM_BYTES, PORT, Sender, group
 from tools.load.watching import cpu_s, family, lost_datagrams, receiving
 
+DATAGRAMS_PER_S = material.RATE_BPS / 8 / DATAGRAM_BYTES
 CHANNELS = 50
 FILLING_S = 18
 """The look-back grows for this long. The steady state is what runs for months."""

@@ -17,25 +17,33 @@ _CAPTURES = {
 _X264 = "-c:v libx264 -preset veryfast -g 50 -pix_fmt yuv420p -r 25"
 _ENCODING = {
     "hd": f"-s 1920x1080 {_X264} -b:v 6000k -maxrate 7000k -bufsize 3000k",
-    "sd": f"-s 720x576 {_X264} -b:v 1500k -maxrate 3000k -bufsize 1500k",
+    "sd": f"-s 720x576 {_X264} -b:v 2500k -maxrate 3400k -bufsize 1500k",
 }
 _FILLERS = ("popcorn_trailer.mp4",)
-KINDS = ("hd", "sd", *_CAPTURES)
+KINDS = ("hd", "sd", *_CAPTURES, "sd-mpeg2")
+
+
+def rate_bps(kind: str) -> int:
+    """H.264 in standard definition is broadcast at half the rate of the others, or less."""
+    return RATE_BPS // 2 if kind in ("sd", "sd-captured") else RATE_BPS
 
 
 def broadcast(kind: str) -> tuple[Path, material.Airing]:
     """The stream, and the airing in it. Around that, a captured kind repeats real broadcasts."""
     airing = material.airings()[0]
-    if kind == "sd":
-        return material.broadcast(kind, annotated=False), airing
+    if kind == "sd-mpeg2":
+        return material.broadcast("sd", annotated=False), airing
     path, definition = FOLDER / f"{kind}-skimming.ts", kind[:2]
+    if kind in _CAPTURES:
+        fillers = [_captured(name) for name in _CAPTURES[kind]]
+    else:
+        fillers = [_encoded(material.FOOTAGE / name, definition) for name in _FILLERS]
+    # The airing does not open the stream, as the sender's return to the start ends a recording.
+    start_s = sum(map(_length_s, fillers))
     if not path.exists():
-        if kind in _CAPTURES:
-            fillers = [_captured(name) for name in _CAPTURES[kind]]
-        else:
-            fillers = [_encoded(material.FOOTAGE / name, definition) for name in _FILLERS]
-        _join([_encoded(airing.example, definition), *_repeated(fillers)], path)
-    return path, material.Airing(airing.kind, airing.example, 0, PIECE_S)
+        rest = _repeated(fillers, LENGTH_S - PIECE_S - start_s)
+        _join([*fillers, _encoded(airing.example, definition), *rest], path, rate_bps(kind))
+    return path, material.Airing(airing.kind, airing.example, start_s, start_s + PIECE_S)
 
 
 def _encoded(source: Path, definition: str) -> Path:
@@ -60,9 +68,12 @@ def _captured(name: str) -> Path:
     return path
 
 
-def _repeated(pieces: list[Path]) -> Iterator[Path]:
-    lengths_s = {piece: float(_probe(piece, "format=duration")[0]) for piece in pieces}
-    left_s = float(LENGTH_S - PIECE_S)
+def _length_s(piece: Path) -> float:
+    return float(_probe(piece, "format=duration")[0])
+
+
+def _repeated(pieces: list[Path], left_s: float) -> Iterator[Path]:
+    lengths_s = {piece: _length_s(piece) for piece in pieces}
     for piece in cycle(pieces):
         if left_s <= 0:
             return
@@ -70,14 +81,14 @@ def _repeated(pieces: list[Path]) -> Iterator[Path]:
         yield piece
 
 
-def _join(pieces: list[Path], path: Path) -> None:
+def _join(pieces: list[Path], path: Path, mux_bps: int) -> None:
     listing = path.with_suffix(".txt")
     listing.write_text("".join(f"file '{piece.name}'\n" for piece in pieces))
     with making(path) as partial:
         ffmpeg(
             *("-v", "fatal", "-f", "concat", "-i", listing, "-f", "lavfi", "-i", "sine=r=48000"),
             *("-c:v", "copy", "-c:a", "mp2", "-b:a", "192k", "-t", LENGTH_S),
-            *("-muxrate", RATE_BPS, partial),
+            *("-muxrate", mux_bps, partial),
         )
 
 

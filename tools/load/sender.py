@@ -19,7 +19,6 @@ from stbfilter.net.batch import message_headers
 from tools.load.material import RATE_BPS
 
 DATAGRAM_BYTES = 7 * 188
-DATAGRAMS_PER_S = RATE_BPS / 8 / DATAGRAM_BYTES
 PORT = 5000
 
 _sendmmsg = ctypes.CDLL(None, use_errno=True).sendmmsg
@@ -37,21 +36,21 @@ def channel_configs(channels: int) -> list[dict[str, str]]:
 class Sender:
     """Starts at once, in a process of its own, and stops by itself after `seconds`."""
 
-    def __init__(self, path: Path, channels: int, seconds: float) -> None:
+    def __init__(self, path: Path, channels: int, seconds: float, rate_bps: int = RATE_BPS) -> None:
         if [name for _, name in socket.if_nameindex()] != ["lo"]:
             raise SystemExit("the load is sent only inside a namespace with nothing but loopback")
-        datagrams = path.stat().st_size // DATAGRAM_BYTES
-        self.length_s = datagrams / DATAGRAMS_PER_S
-        self.rounds = int(seconds * DATAGRAMS_PER_S)
+        datagrams, rate_hz = path.stat().st_size // DATAGRAM_BYTES, rate_bps / 8 / DATAGRAM_BYTES
+        self.length_s = datagrams / rate_hz
+        self.rounds = int(seconds * rate_hz)
         """The datagrams that each channel gets."""
         firsts = np.arange(channels) * datagrams // channels
-        self.offsets_s = firsts / DATAGRAMS_PER_S
+        self.offsets_s = firsts / rate_hz
         """Where in the file each channel starts. It goes round at the end."""
         self.seconds = seconds
         self.started_at = time.time()
         context = multiprocessing.get_context("fork")
         self._took_s = context.Value("d", 0.0)
-        arguments = path, firsts, self.rounds, self._took_s
+        arguments = path, firsts, self.rounds, rate_hz, self._took_s
         self._process = context.Process(target=_send, args=arguments)
         self._process.start()
 
@@ -67,7 +66,9 @@ class Sender:
         return min(1.0, self.seconds / self._took_s.value)
 
 
-def _send(path: Path, firsts: np.ndarray, rounds: int, took_s: Synchronized) -> None:
+def _send(
+    path: Path, firsts: np.ndarray, rounds: int, rate_hz: float, took_s: Synchronized
+) -> None:
     stream = np.memmap(path, np.uint8, "r")
     datagrams, channels = len(stream) // DATAGRAM_BYTES, len(firsts)
     headers, vectors = message_headers(np.zeros(channels, np.uintp), DATAGRAM_BYTES)
@@ -79,7 +80,7 @@ def _send(path: Path, firsts: np.ndarray, rounds: int, took_s: Synchronized) -> 
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as out:
         started_s = time.monotonic()
         for turn in range(rounds):
-            if (early_s := started_s + turn / DATAGRAMS_PER_S - time.monotonic()) > 0:
+            if (early_s := started_s + turn / rate_hz - time.monotonic()) > 0:
                 time.sleep(early_s)
             vectors["base"] = base + (firsts + turn) % datagrams * DATAGRAM_BYTES
             if _sendmmsg(out.fileno(), pointer, channels, 0) != channels:
