@@ -1,5 +1,6 @@
 """One picture of an airing against the example's pictures around that moment."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from stbfilter.closeup.placing import (
     refined,
     taken,
 )
-from stbfilter.closeup.planes import blurred, detail, pooled, shrunk, spread
+from stbfilter.closeup.planes import blurred, detail, highest, shrunk, spread
 
 WIDTH, HEIGHT = 640, 360
 CELL = 8  # pixels a side
@@ -81,7 +82,7 @@ def compare(
 def _maps(
     screen: np.ndarray, frames: list[np.ndarray], at: int, place: Place
 ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-    cut, (rows, columns) = taken(screen.astype(np.float32), place)
+    cut, (rows, columns) = taken(screen, place)
     shown = np.zeros((HEIGHT, WIDTH), bool)
     shown[rows, columns][_MARGIN:-_MARGIN, _MARGIN:-_MARGIN] = True
     # A picture in a box has lost its finest detail, so both are made as soft.
@@ -96,11 +97,11 @@ def _maps(
     cut += toning
     cut += _softening(example, example - cut, clear)
     # A change of frame rate may show any blend of neighbouring frames.
-    error = np.maximum(np.maximum(cut - np.max(near, 0), np.min(near, 0) - cut), 0) * shown
-    brightest, darkest = np.max(frames, 0), np.min(frames, 0)
+    error = np.abs(cut - cut.clip(reduce(np.minimum, near), reduce(np.maximum, near))) * shown
+    brightest, darkest = reduce(np.maximum, frames), reduce(np.minimum, frames)
     strokes = spread(darkest, 2, np.maximum).astype(np.int16) - spread(brightest, 2, np.minimum)
     maps = blurred(error, 1.4), strokes, brightest - darkest
-    difference, strokes, motion = (pooled(each, CELL, np.maximum) for each in maps)
+    difference, strokes, motion = (highest(each, CELL) for each in maps)
     return float(np.abs(toning[_SOME]).mean()), difference, strokes, motion
 
 

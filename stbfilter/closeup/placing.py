@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stbfilter.closeup.planes import correlation, detail, shrunk
+from stbfilter.closeup.planes import correlation, detail, sampled, shrunk
 from stbfilter.descriptors.borders import nested_boxes
 from stbfilter.descriptors.catalog import PICTURE_WIDTH
 from stbfilter.descriptors.views import CENTRE_CUT
@@ -32,16 +32,14 @@ class Place(NamedTuple):
 
 def taken(screen: np.ndarray, place: Place) -> tuple[np.ndarray, tuple[slice, slice]]:
     """That place of the screen, stretched to the same size, and the part that was on the screen."""
-    shown = []
-    for start, scale in ((place.top, place.down), (place.left, place.across)):
-        size = len(screen)
+    shown, points = [], []
+    starts, scales = (place.top, place.left), (place.down, place.across)
+    for size, start, scale in zip(screen.shape, starts, scales, strict=True):
         at = start * size + (np.arange(size) + 0.5) * scale - 0.5
         inside = np.flatnonzero((at > -0.5) & (at < size - 0.5))
         shown.append(slice(inside[0], inside[-1] + 1) if len(inside) else slice(0))
-        below = at.clip(0, size - 1.001).astype(np.intp)
-        share = (at - below).clip(0, 1).astype(np.float32)[:, None]
-        screen = np.ascontiguousarray((screen[below] * (1 - share) + screen[below + 1] * share).T)
-    return screen, (shown[0], shown[1])
+        points.append(at)
+    return sampled(screen, *points), (shown[0], shown[1])
 
 
 def coarse(plane: np.ndarray) -> np.ndarray:

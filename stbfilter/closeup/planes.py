@@ -1,35 +1,38 @@
 """Arithmetic on grey pictures, which are float32 arrays of shape (height, width)."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from stbfilter.jit import kernel
+from stbfilter.jit import inlined, kernel
 
 
 def shrunk(plane: np.ndarray, factor: int) -> np.ndarray:
     """The mean of each square of `factor` pixels a side."""
-    return pooled(plane.astype(np.float32), factor, np.add) / factor**2
+    rows = plane.reshape(-1, factor, plane.shape[1]).sum(1, np.float32)
+    means = rows.reshape(-1, factor) @ np.full(factor, factor**-2, np.float32)
+    return means.reshape(len(rows), -1)
 
 
-def pooled(plane: np.ndarray, size: int, combine: Callable[..., np.ndarray]) -> np.ndarray:
-    """Each square of `size` pixels a side, reduced by a function of two arrays."""
+def highest(plane: np.ndarray, size: int) -> np.ndarray:
+    """The most of each square of `size` pixels a side."""
     for _ in range(2):
-        result = plane[::size]
-        for start in range(1, size):
-            result = combine(result, plane[start::size])
-        plane = result.T
-    return np.ascontiguousarray(plane)
-
-
-def spread(plane: np.ndarray, reach: int, combine: Callable[..., np.ndarray]) -> np.ndarray:
-    """For each pixel, all those within `reach` of it, reduced by a function of two arrays."""
-    for _ in range(2):
-        padded = np.pad(plane, ((reach, reach), (0, 0)), "edge")
-        for start in (*range(reach), *range(reach + 1, 2 * reach + 1)):
-            plane = combine(plane, padded[start : start + len(plane)])
-        plane = np.ascontiguousarray(plane.T)
+        plane = np.ascontiguousarray(plane.reshape(-1, size, plane.shape[1]).max(1).T)
     return plane
+
+
+def spread(plane: np.ndarray, reach: int, combine: np.ufunc) -> np.ndarray:
+    """For each pixel, all those within `reach` of it, reduced by a maximum or a minimum."""
+    for axis in (0, 1):
+        source, plane = plane.swapaxes(0, axis), plane.copy()
+        lines = plane.swapaxes(0, axis)
+        for step in range(1, reach + 1):
+            combine(lines[step:], source[:-step], out=lines[step:])
+            combine(lines[:-step], source[step:], out=lines[:-step])
+    return plane
+
+
+def sampled(plane: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The plane at these fractional rows and columns. Its edges are repeated."""
+    return _interpolate(np.ascontiguousarray(plane, np.float32), rows, columns)
 
 
 def blurred(plane: np.ndarray, sigma: float) -> np.ndarray:
@@ -66,3 +69,29 @@ def _convolve(plane: np.ndarray, weights: np.ndarray) -> np.ndarray:
             for x in range(width):
                 row[x] += weights[k] * shifted[x]
     return result
+
+
+@kernel
+def _interpolate(plane: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """A new plane of (len(rows), len(columns)), blended linearly at those float64 places."""
+    (height, width), count = plane.shape, len(columns)
+    result, line = np.empty((len(rows), count), np.float32), np.empty(width, np.float32)
+    lefts, shares = np.empty(count, np.uint32), np.empty(count, np.float32)
+    for x in range(count):
+        lefts[x], shares[x] = _between(columns[x], width)
+    for y in range(len(rows)):
+        top, share = _between(rows[y], height)
+        upper, lower, row = plane[top], plane[top + 1], result[y]
+        for x in range(width):
+            line[x] = upper[x] + share * (lower[x] - upper[x])
+        rights = line[1:]
+        for x in range(count):
+            row[x] = line[lefts[x]] + shares[x] * (rights[lefts[x]] - line[lefts[x]])
+    return result
+
+
+@inlined
+def _between(at: float, size: int) -> tuple[int, np.float32]:
+    """The first of the two pixels that a place is nearest, and the share of the second."""
+    first = min(max(int(at), 0), size - 2)
+    return first, np.float32(min(max(at - first, 0.0), 1.0))

@@ -12,7 +12,10 @@ from stbfilter.metadata.annotator import Annotator
 from stbfilter.ts.clock import PTS_HZ, pts_step
 from stbfilter.ts.pes import Pes, PesReader
 
-_MAX_AWAITED_PICTURES = 1 << 13
+MAX_ROUND_PICTURES = 2000
+"""About the most that a file should bring between two rounds."""
+# A live channel that lags by more loses the oldest, and their time then counts as not watched.
+_MAX_AWAITED_PICTURES = 4 * MAX_ROUND_PICTURES
 _NEAR_S = 2.0  # a PES packet may hold several pictures, of which only the first has a stamp
 _SOUND_LEAD_S = 2.0  # by which sound may be sent before its picture
 

@@ -10,6 +10,7 @@ import numpy as np
 from stbfilter.engine.channel import Channel, State, Update
 from stbfilter.engine.cuts import CutPolicy, Padding
 from stbfilter.engine.filterset import FilterSet
+from stbfilter.engine.local import MAX_ROUND_PICTURES
 from stbfilter.engine.matcher import Matcher
 from stbfilter.engine.multiplex import Multiplex
 from stbfilter.errors import StbfilterError
@@ -26,7 +27,7 @@ _MAX_READ_UNITS = 8  # a read stays in the processor's cache
 _COLLECT_S = 6.0
 _SKIMMING_S = 1.0  # full analysis goes on for up to a round longer than it needs to
 _CLOSING_ROUNDS = 3  # to analyse what is left, to match it, and to take up the verdicts on it
-_MAX_COLLECT_BYTES, _MAX_COLLECT_PICTURES = 16 << 20, 2000
+_MAX_COLLECT_BYTES = 16 << 20
 
 
 def read_programmes(
@@ -92,7 +93,7 @@ class _Scan:
             count = file.readinto(chunk)  # type: ignore[attr-defined]
             self._multiplex.feed_bytes(chunk[:count])
             total += count
-            if not count or self._pictures() - before > _MAX_COLLECT_PICTURES:
+            if not count or self._pictures() - before > MAX_ROUND_PICTURES:
                 break
         return total
 

@@ -82,10 +82,15 @@ def _annotated() -> list[Row]:
     found = [json.loads(line) for line in timed(scan)[1].splitlines()]  # this warms the caches too
     if sum(bool(event["whole"]) for event in found) != REPEATS:
         raise SystemExit(f"the clip airs {REPEATS} times, but the scan found {found}")
-    rounds = [(timed(scan)[0], timed(copy)[0]) for _ in range(ROUNDS)]
-    ours_s, theirs_s = map(min, zip(*rounds, strict=True))
+    blind = [sys.executable, "-c", _WITHOUT_LOOKS, *scan[1:]]
+    rounds = [[timed(each)[0] for each in (scan, blind, copy)] for _ in range(ROUNDS)]
+    ours_s, blind_s, theirs_s = map(min, zip(*rounds, strict=True))
     work = f"`scan` of an annotated hour, {path.stat().st_size / 1e9:.1f} GB, start-up included"
-    return [Row(work, "`ffmpeg -c copy -f null`", "s", ours_s, theirs_s, 0.5)]
+    peer = "`ffmpeg -c copy -f null`"
+    return [
+        Row(work, peer, "s", ours_s, theirs_s, 0.5),
+        Row(f"the same without its {REPEATS} close looks", peer, "s", blind_s, theirs_s, 0.5),
+    ]
 
 
 if __name__ == "__main__":
