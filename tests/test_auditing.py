@@ -73,10 +73,10 @@ def run(folder):
     return run
 
 
-def anonymous(url):
+def anonymous(url, headers=None):
     with requests.Session() as session:
         session.trust_env = False
-        return session.get(url, timeout=120)
+        return session.get(url, headers=headers, timeout=120)
 
 
 def test_a_sheet_is_reconciled_alike_by_the_command_and_the_api(receiver, airing, sheet, run):
@@ -141,6 +141,8 @@ def test_a_link_opens_the_airing_alone_until_it_is_revoked(receiver, airing, run
     assert [anonymous(u).status_code for u in (printed, receiver.url + link["picture"])] == [
         404
     ] * 2
+    opened = anonymous(printed, headers={"Accept": "text/html,*/*"})
+    assert opened.text.startswith("this link is wrong, too old or revoked")
 
 
 def test_the_page_judges_a_sheet_and_shares_a_proof(receiver, airing, sheet, program):

@@ -136,7 +136,7 @@ def described(
 ) -> Iterator[np.ndarray]:
     """A file's SFRAMEs, with all that the history keeps, timed in UTC."""
     numbers = set()
-    for stretch in read_file(path, FilterSet.describing(), advance=advance):
+    for stretch in read_file(path, FilterSet(described=("layout", "sound")), advance=advance):
         if len(stretch.frames) and program in (None, stretch.number):
             numbers.add(stretch.number or 0)
             if program is None and len(numbers) > 1:

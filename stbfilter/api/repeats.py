@@ -83,7 +83,7 @@ def _in_files(sources: Paths, feedback: Feedback) -> list[RepeatedAiring]:
 def _reels_of(path: Path, advance: Callable[[float], None]) -> list[tuple[int | None, Reel]]:
     winders: defaultdict[object, ReelWinder] = defaultdict(ReelWinder)
     numbers = {}
-    for stretch in read_file(path, FilterSet.describing(), advance=advance):
+    for stretch in read_file(path, FilterSet(described=("layout", "sound")), advance=advance):
         winders[stretch.programme].feed(stretch.frames)
         numbers[stretch.programme] = stretch.number
     return [(numbers[key], winder.reel()) for key, winder in winders.items()]

@@ -121,6 +121,7 @@ class Archive:
             resembles=airing.resembles,
             checked=airing.checked,
             difference=airing.difference,
+            unsettled=airing.unsettled,
             held=placed.held,
             recording_id=file.take.id if file else None,
         )

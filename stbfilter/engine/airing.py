@@ -49,3 +49,5 @@ class Airing:
     checked: bool | None = None
     """Whether it had a close look. None if it needs none."""
     difference: Difference | None = None
+    unsettled: bool = False
+    """Other versions fit as well, and the close look that would have chosen was not had."""

@@ -118,6 +118,7 @@ class Decision:
                     resembles=tuple(resembles)[:MAX_RESEMBLES],
                     checked=checked,
                     difference=difference,
+                    unsettled=checked is False and len(winners) < len(self._everyone),
                 )
             )
         return airings + [replace(each, final=True) for each in spare]

@@ -11,18 +11,17 @@ from stbfilter.engine.pictures import Pictures
 class FilterSet:
     """It never changes, so a thread can make the next one while channels use this one."""
 
-    def __init__(self, filters: Iterable[Filter] = (), exhaustive: bool = False) -> None:
-        self.exhaustive = exhaustive
+    def __init__(
+        self,
+        filters: Iterable[Filter] = (),
+        exhaustive: bool = False,
+        described: Iterable[str] = (),
+    ) -> None:
+        """The descriptors that are `described` are computed even if no filter reads them."""
+        self.exhaustive, self._described = exhaustive, frozenset(described)
         self.pictures = Pictures([], exhaustive)
         self.clips = [Clips(sense) for sense in SENSES]
         self._update(list(filters))
-
-    @classmethod
-    def describing(cls) -> FilterSet:
-        """No filters, yet it has a stream's layouts and sound described."""
-        empty = cls()
-        empty.descriptors = frozenset({"layout", "sound"})
-        return empty
 
     def updated(self, filters: Iterable[Filter]) -> FilterSet:
         """A set of just these filters. Airings of the clips that it keeps go on unbroken."""
@@ -37,5 +36,7 @@ class FilterSet:
         clips = [each for each in filters if isinstance(each, ClipFilter)]
         self.clips = [old.updated(clips) for old in self.clips]
         weighed = (name for each in pictures for name in each.measure.weights)
-        self.descriptors = frozenset([*weighed, *(c.sense for c in self.clips if c.numbered)])
-        """The names of those that some filter reads."""
+        self.descriptors = self._described.union(
+            weighed, (c.sense for c in self.clips if c.numbered)
+        )
+        """The names of those that are needed."""

@@ -14,12 +14,12 @@ from stbfilter.errors import StbfilterError
 from stbfilter.memory_file import memory_file
 from stbfilter.net.address import CommandAddress, RelayAddress, redact
 from stbfilter.net.connection import GATHER_S, STALL_S, Connection
+from stbfilter.service.systemd import child_environment
 
 _BUFFER_BYTES = 2 << 20
 _COMPLAINT_BYTES = 300
 _STOP_S = 2
 # The program must not speak to systemd in our name, nor find the credentials that it gave us.
-_PRIVATE_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "CREDENTIALS_DIRECTORY")
 
 
 async def read_command(address: CommandAddress, connection: Connection) -> NoReturn:
@@ -61,7 +61,7 @@ async def _read_program(
                 stdout=PIPE,
                 stderr=PIPE,
                 cwd=folder,
-                env={k: v for k, v in os.environ.items() if k not in _PRIVATE_VARIABLES},
+                env=child_environment(),
                 limit=_BUFFER_BYTES,
                 start_new_session=True,
             )

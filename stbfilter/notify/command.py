@@ -10,10 +10,10 @@ from contextlib import suppress
 from stbfilter.config.notifications import CommandConfig
 from stbfilter.memory_file import memory_file
 from stbfilter.notify.outbox import Notice, Outbox, RejectedError, encode
+from stbfilter.service.systemd import child_environment
 
 _POLL_S = 0.01
 _MAX_VARIABLE_BYTES = 100_000  # Linux starts no program with one of 128 KiB
-_SYSTEMD_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
 
 
 async def serve_command(config: CommandConfig, outbox: Outbox) -> None:
@@ -43,7 +43,7 @@ async def _run(config: CommandConfig, notice: Notice) -> None:
 
 
 def _start(run: tuple[str, ...], notice: Notice) -> subprocess.Popen[bytes]:
-    environment = {k: v for k, v in os.environ.items() if k not in _SYSTEMD_VARIABLES}
+    environment = child_environment()
     for key, value in notice.items():
         text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
         if len(text.encode(errors="replace")) <= _MAX_VARIABLE_BYTES:

@@ -191,6 +191,7 @@ def test_a_close_look_chooses_between_versions():
 def test_without_its_close_look_an_event_stands_and_says_so():
     final = looked_at(None)
     assert (final.whole, final.differs, final.checked) == (True, (), False)
+    assert final.unsettled and not looked_at(Verdict()).unsettled
 
 
 SPOTS = {
