@@ -85,6 +85,9 @@ class ReplayGuard:
     def _judge(self) -> bool | None:
         """Whether what is held is a replay; None while that cannot be told."""
         units = np.concatenate(self._held_units)
+        # What follows the break is new, though after a jump of the clock its stamps may not be.
+        ends = np.flatnonzero(units["digest"] == self._last_digest)
+        units = units[: ends[0] + 1] if len(ends) else units
         known = np.isin(units["digest"], self._digests).sum()
         if not known:  # A replay may start before all that was seen.
             is_past = (self._last_pts - units["pts"].item(-1)) % PTS_WRAP <= _LONGEST_REPLAY
@@ -95,7 +98,7 @@ class ReplayGuard:
         played_s = steps[abs(steps) <= PTS_HZ].sum() / PTS_HZ  # without wraps, holes and jumps
         waited_s = self._held[-1].arrival_s - self._held[0].arrival_s
         is_fast = played_s > _FAST_PACE * waited_s + self._lead_s
-        return True if is_fast or self._last_digest in units["digest"] else None
+        return True if is_fast or len(ends) else None
 
     def _release(self, is_replay: bool) -> list[Delivered]:
         held, self._held, self._held_units, self._held_packets = self._held, [], [], 0

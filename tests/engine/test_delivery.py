@@ -1,20 +1,15 @@
 """However a stream is delivered, its airings, their times and the watched time stay true."""
 
-import random
-from itertools import pairwise
-
-import numpy as np
 import pytest
 
 from stbfilter.engine.channel import State
 from stbfilter.engine.cuts import CutPolicy, Padding
 from stbfilter.engine.reception import Delivery
 from stbfilter.media.runs import find_runs
-from stbfilter.ts.clock import PTS_HZ, PTS_WRAP, Timeline
+from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
 from stbfilter.ts.monitor import Monitor
 from stbfilter.ts.packet import as_packets
-from stbfilter.ts.pes import PesReader
-from tests.support.broadcast import FPS, UTC, Broadcast, Receiver, filters_for
+from tests.support.broadcast import FPS, UTC, Broadcast, Receiver, scene_at
 
 both_kinds = pytest.mark.parametrize("annotated", [True, False])
 RECORD = CutPolicy(default=Padding(3, 20))
@@ -32,14 +27,6 @@ def rush(receiver, pictures, seconds=1):
 
 def times(receiver):
     return [time - UTC for each in receiver.reports for time in (each.start_utc, each.end_utc)]
-
-
-def scene_at(receiver, placed):
-    """What a player shows 0.2 s into an airing, going by its file's stamps alone."""
-    reader, timeline = PesReader(0x100), Timeline()
-    units = reader.feed(as_packets(receiver.files[0, placed.cut.key])) + reader.flush()
-    shown = [(timeline.advance(unit.pts, unit.dts), unit.payload[-1]) for unit in units]
-    return next(scene for time_s, scene in shown if time_s >= placed.offset_s + 0.05)
 
 
 def continuity_errors(data):
@@ -167,131 +154,3 @@ def test_a_jump_between_two_bursts_takes_no_time():
         rush(receiver, broadcast.pictures((scene, 6)))
         receiver.wait(5)
     assert (receiver.events, len(receiver.watched)) == ([("1", 12, 23.8)], 1)
-
-
-class Trial:
-    """A broadcast with an airing of scene n at n * 25 s, and random trouble on its way."""
-
-    SCENES, LENGTH_S = range(1, 7), 175
-
-    def __init__(self, seed, annotated):
-        self.random = random.Random(seed)
-        self.is_connection = seed % 3 > 0
-        delivery = Delivery.CONNECTION if self.is_connection else Delivery.DATAGRAMS
-        self.receiver = Receiver(*self.SCENES, delivery=delivery, policy=RECORD)
-        self.arrived = np.zeros(self.LENGTH_S * FPS, bool)
-        self.spans, self.starts = [], {}
-        self._broadcast = Broadcast(
-            pts=PTS_WRAP - self.random.randrange(200) * PTS_HZ, annotated=annotated
-        )
-        self._pictures, self._at = [], 0
-        self._observe()
-
-    def run(self):
-        troubles = [self._outage, self._edit, self._wall_step, self._splice, self._twice]
-        if self.is_connection:
-            troubles[-1:] = [self._burst, self._burst, self._replay]
-            self.receiver.now_s = backlog_s = self.random.choice([0, 0, 12, 40])
-            self._rush(backlog_s * FPS)
-        while self._at < len(self.arrived) - 35 * FPS:
-            self._smooth(self.random.randrange(7 * FPS, 20 * FPS))
-            self.random.choice(troubles)()
-        self._smooth(len(self.arrived) - self._at)
-        self.receiver.stop()
-        return self
-
-    def _observe(self):
-        """Note times as they are given, less the wall clock's steps."""
-        receiver, take = self.receiver, self.receiver.take
-
-        def observe(channel, update):
-            take(channel, update)
-            zero = receiver.wall_offset_s
-            self.spans += [[channel.utc(t) - zero for t in each[:2]] for each in update.watched]
-            self.starts |= {each.airing.key: each.start_utc - zero for each in update.airings}
-
-        receiver.take = observe
-
-    def _next(self, count, arrives=True):
-        for index in range(self._at, self._at + count):
-            scene, within = divmod(index, 25 * FPS)
-            is_airing = within < 4 * FPS and scene in self.SCENES
-            self._pictures += self._broadcast.pictures((scene if is_airing else 0, 1 / FPS))
-        self.arrived[self._at : self._at + count] = arrives
-        self._at += count
-        return self._pictures[len(self._pictures) - count :]
-
-    def _smooth(self, count):
-        self.receiver.play(self._next(count))
-
-    def _rush(self, count, replayed=0):
-        """What has aired meanwhile comes at once, in parts."""
-        old = self._pictures[max(len(self._pictures) - replayed, 0) :]
-        data = b"".join(old + self._next(count))
-        cuts = sorted(self.random.randrange(len(data) + 1) for _ in range(2))
-        parts = [data[start:end] for start, end in pairwise([0, *cuts, len(data)])]
-        self.receiver.play([parts[0], parts[1], parts[2] + b"".join(self._next(3))])
-
-    def _burst(self):
-        seconds = self.random.randrange(2, 19)
-        self.receiver.wait(seconds)
-        self._rush(seconds * FPS)
-
-    def _replay(self):
-        seconds = self.random.randrange(10)
-        self.receiver.multiplex.interrupt(self.receiver.now_s)
-        self.receiver.wait(seconds)
-        self._rush(seconds * FPS, replayed=self.random.randrange(1, 30 * FPS))
-
-    def _outage(self):
-        count = self.random.randrange(2 * FPS, 30 * FPS)
-        self.receiver.multiplex.interrupt(self.receiver.now_s)
-        self._next(count, arrives=False)
-        if self.random.random() < 0.3:
-            self._splice()
-        self.receiver.wait(count / FPS)
-
-    def _twice(self):
-        for data in self._next(self.random.randrange(20)):
-            slots = as_packets(data).repeat(2, 0)
-            lengths = np.full(len(slots), 188, np.int32)
-            self.receiver.multiplex.feed_datagrams(slots, lengths, self.receiver.now_s)
-            self.receiver.collect()
-            self.receiver.now_s += 1 / FPS
-
-    def _edit(self):
-        others = self.random.sample(range(50, 60), 2)
-        self.receiver.channel.use(filters_for(*self.SCENES, *others))
-        self.receiver.channel.record_by(CutPolicy(default=Padding(self.random.randrange(4), 9)))
-
-    def _wall_step(self):
-        self.receiver.wall_offset_s += self.random.choice([-3600, -5, 5, 3600])
-
-    def _splice(self):
-        step = self.random.choice([-7000, -40, 400, 7000]) * PTS_HZ
-        self._broadcast.pts = (self._broadcast.pts + step) % PTS_WRAP
-
-
-@both_kinds
-@pytest.mark.parametrize("seed", range(15))
-def test_random_delivery(seed, annotated):
-    trial = Trial(seed, annotated).run()
-    receiver, arrived = trial.receiver, trial.arrived
-
-    def around(start_s, end_s):
-        return arrived[max(round(start_s * FPS), 0) : round(end_s * FPS)]
-
-    for scene in trial.SCENES:
-        found = [each for each in receiver.reports if each.airing.filter == str(scene)]
-        if around(25 * scene - 1, 25 * scene + 5).all():
-            (placed,) = found
-            assert trial.starts[placed.airing.key] == pytest.approx(25 * scene, abs=0.6)
-            assert placed.end_utc - placed.start_utc == pytest.approx(4, abs=0.01)
-            assert scene_at(receiver, placed) == scene
-        elif not around(25 * scene, 25 * scene + 4.4).any():
-            assert found == []
-    for time_s in np.arange(1, trial.LENGTH_S - 1, 0.5):
-        if not around(time_s - 0.6, time_s + 0.6).any():
-            assert not any(start_s <= time_s <= end_s for start_s, end_s in trial.spans)
-        elif around(time_s - 1, time_s + 1.2).all():
-            assert any(start_s - 0.6 <= time_s <= end_s + 0.6 for start_s, end_s in trial.spans)

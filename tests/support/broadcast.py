@@ -18,9 +18,9 @@ from stbfilter.engine.reception import Delivery
 from stbfilter.filtering.measure import preset
 from stbfilter.metadata.annotator import Annotator
 from stbfilter.metadata.sframe import ALL_PRESENT, PRESENT
-from stbfilter.ts.clock import PTS_HZ, PTS_WRAP
-from stbfilter.ts.packet import Packetizer
-from stbfilter.ts.pes import METADATA_STREAM_ID, build_cell, build_pes
+from stbfilter.ts.clock import PTS_HZ, PTS_WRAP, Timeline
+from stbfilter.ts.packet import Packetizer, as_packets
+from stbfilter.ts.pes import METADATA_STREAM_ID, PesReader, build_cell, build_pes
 from stbfilter.ts.psi import H264, HEVC, KLV_REGISTRATION, Pmt, Stream, build_pat, build_pmt
 
 FPS = 5
@@ -175,3 +175,11 @@ class Receiver:
             (s.filter, round(s.start_s * FPS + 0.49) / FPS, round(s.end_s * FPS - 0.49) / FPS)
             for s in airings
         ]
+
+
+def scene_at(receiver, placed):
+    """What a player shows 0.2 s into an airing, going by its file's stamps alone."""
+    reader, timeline = PesReader(0x100), Timeline()
+    units = reader.feed(as_packets(receiver.files[0, placed.cut.key])) + reader.flush()
+    shown = [(timeline.advance(unit.pts, unit.dts), unit.payload[-1]) for unit in units]
+    return next(scene for time_s, scene in shown if time_s >= placed.offset_s + 0.05)

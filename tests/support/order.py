@@ -1,7 +1,7 @@
 """A pytest plugin that starts the longest files first, so that none is left to run alone."""
 
 LONGEST = (
-    "tests/panel/test_browser.py",
+    "tests/pages/",
     "tests/daemon/test_servers.py",
     "tests/daemon/test_service.py",
     "tests/daemon/test_isolation.py",
