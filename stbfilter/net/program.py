@@ -10,11 +10,11 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import NoReturn
 
+from stbfilter.environment import child_environment
 from stbfilter.errors import StbfilterError
 from stbfilter.memory_file import memory_file
 from stbfilter.net.address import CommandAddress, RelayAddress, redact
 from stbfilter.net.connection import GATHER_S, STALL_S, Connection
-from stbfilter.service.systemd import child_environment
 
 _BUFFER_BYTES = 2 << 20
 _COMPLAINT_BYTES = 300

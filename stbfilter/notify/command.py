@@ -8,9 +8,9 @@ import subprocess
 from contextlib import suppress
 
 from stbfilter.config.notifications import CommandConfig
+from stbfilter.environment import child_environment
 from stbfilter.memory_file import memory_file
 from stbfilter.notify.outbox import Notice, Outbox, RejectedError, encode
-from stbfilter.service.systemd import child_environment
 
 _POLL_S = 0.01
 _MAX_VARIABLE_BYTES = 100_000  # Linux starts no program with one of 128 KiB

@@ -7,13 +7,6 @@ import socket
 
 log = logging.getLogger(__name__)
 
-_OUR_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
-
-
-def child_environment() -> dict[str, str]:
-    """For a user's program, which must not speak to systemd in this service's name."""
-    return {name: value for name, value in os.environ.items() if name not in _OUR_VARIABLES}
-
 
 def notify(*assignments: str) -> None:
     """Send lines such as "READY=1", "RELOADING=1", "STOPPING=1" or "STATUS=text"."""
