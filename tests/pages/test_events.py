@@ -16,7 +16,7 @@ from stbfilter.storage.database import connect
 from stbfilter.storage.events import Event
 from stbfilter.storage.repeats import Findings, RepeatAiring, get_repeat
 from tests.support import footage
-from tests.support.browser import DESKTOP, PHONE
+from tests.support.browser import BROWSERS, DESKTOP, PHONE
 from tests.support.pages import (
     CARD,
     CARD_S,
@@ -229,11 +229,13 @@ def test_a_new_password_lifts_a_lock_out(tab, receiver):
     assert [cookie["path"] for cookie in tab.driver.get_cookies()] == ["/tv"]
 
 
-def test_a_repeat_is_played_and_named_and_another_hidden(tab, receiver, files):
-    add_repeat(receiver, [LANES[1], LANES[1]])
-    add_repeat(receiver, [*LANES[:5], LANES[1]], files["spot"])
-    tab.go(f"discover?channel={LANES[1]}")  # the receiver finds repeats of its own elsewhere
-    twice = rf"airings\s+{LANES[1]} \(2\)"
+def test_a_repeat_is_played_and_named_and_another_hidden(tab, receiver, files, request):
+    # A repeat that was named in another browser is listed again once its filter is gone.
+    lanes = LANES[5 * BROWSERS.index(request.node.callspec.params["browser"]) :]
+    add_repeat(receiver, [lanes[1], lanes[1]])
+    add_repeat(receiver, [*lanes[:5], lanes[1]], files["spot"])
+    tab.go(f"discover?channel={lanes[1]}")  # the receiver finds repeats of its own elsewhere
+    twice = rf"airings\s+{lanes[1]} \(2\)"
     tab.expect("main", f"6 {twice}.*and 2 more.*2 {twice}")
     assert shows(tab.wait(lambda: pictures(tab, ".card img"))[0], ADVERT, 2.8)
 
