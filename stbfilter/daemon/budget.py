@@ -10,15 +10,13 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from statistics import median
 
-from stbfilter.backoff import Restarts
-from stbfilter.daemon.backlog import BEHIND_S, LONGEST_ROUND_S, MAX_LAG_S, PRESSED_S
+from stbfilter.daemon.backlog import BEHIND_S, PRESSED_S
+from stbfilter.daemon.machine import HEADROOM, Cost, Machine
 
 ASSUMED_CORES, ASSUMED_SKIMMED_CORES = 0.15, 0.025
 """What a channel is taken to cost until it has been measured, unless the others cost less."""
 RADIO_CORES = 0.004
 """The same for radio."""
-LEAST_CORES = 0.002
-"""No channel counts for less."""
 REST_S = 15
 """How long a channel that was turned out waits, at least."""
 FORGET_S = 300
@@ -27,35 +25,9 @@ SKIMMING_S = 60
 """How long a channel that had to give up full analysis is skimmed, at least."""
 RELIEF_S = 3
 """How long one step against a backlog is given to help, before the next."""
-SHORTAGE_S = (30, 480)
-"""The first and the longest time for which the machine is taken to stay as short as it was."""
-_RECOVERY_PER_S = 0.005  # after that, of a core or of what the machine gave
-_OBTAINED_S = 5  # over which the CPU that the machine gives is averaged
-_HEADROOM = 0.9
 _UPGRADE_ROOM = 0.8  # less, so that a channel does not go back and forth
 _SMOOTHING_S, _SKIMMED_SMOOTHING_S = 10, 120  # skimming is dear only during an airing
-_FIRST_MEASURE_S = 2
 _TYPICAL_S = 60  # of skimming, until which a channel's cost is partly taken to be the usual
-
-
-@dataclass(slots=True)
-class _Cost:
-    """What one way of analysing a channel has lately cost."""
-
-    smoothing_s: float
-    cpu_s: float = 0.0
-    stream_s: float = 0.0
-
-    @property
-    def measured(self) -> bool:
-        return self.stream_s >= _FIRST_MEASURE_S
-
-    def add(self, cpu_s: float, stream_s: float) -> None:
-        kept = math.exp(-stream_s / self.smoothing_s)
-        self.cpu_s, self.stream_s = kept * self.cpu_s + cpu_s, kept * self.stream_s + stream_s
-
-    def cores(self, assumed: float) -> float:
-        return max(LEAST_CORES, self.cpu_s / self.stream_s) if self.measured else assumed
 
 
 @dataclass(slots=True)
@@ -65,8 +37,8 @@ class _Claim:
     is_radio: bool = False
     can_skim: bool = False
     skims: bool = False
-    full: _Cost = field(default_factory=lambda: _Cost(_SMOOTHING_S))
-    skimmed: _Cost = field(default_factory=lambda: _Cost(_SKIMMED_SMOOTHING_S))
+    full: Cost = field(default_factory=lambda: Cost(_SMOOTHING_S))
+    skimmed: Cost = field(default_factory=lambda: Cost(_SKIMMED_SMOOTHING_S))
     evicted_at_s: float = -math.inf
     demoted_at_s: float = -math.inf
 
@@ -75,7 +47,7 @@ class _Claim:
         return self.can_skim and not self.skims
 
     @property
-    def current(self) -> _Cost:
+    def current(self) -> Cost:
         return self.skimmed if self.skims else self.full
 
 
@@ -90,21 +62,22 @@ class Budget:
         self._admitted: dict[Hashable, _Claim] = {}
         self._used_cores = self._least_cores = 0.0  # as things are, and if all were skimmed
         self._risked_cores = 0.0  # what channels in full, but not yet measured so, may yet add
-        self._relieved_at_s = self._short_until_s = -math.inf
-        self._shortages = Restarts(*SHORTAGE_S, steady_s=SHORTAGE_S[1])
-        self._room_cores, self._short_cores = cores, 0.0
-        self._obtained, self._spent_s, self._round_s = _Cost(_OBTAINED_S), 0.0, math.inf
+        self._machine, self._relieved_at_s = Machine(), -math.inf
         self._usual_cores, self._usual_skimmed_cores = ASSUMED_CORES, ASSUMED_SKIMMED_CORES
 
     @property
     def has_spare(self) -> bool:
         """Whether the admitted channels leave room for work that can be done without."""
-        return self._used_cores < _HEADROOM * self.cores
+        return self._used_cores < HEADROOM * self.cores
 
     @property
     def is_short(self) -> bool:
         """Whether the machine gives less than the budget."""
         return self._room_cores < self.cores
+
+    @property
+    def _room_cores(self) -> float:
+        return min(self.cores, self._machine.limit_cores)
 
     def cost(self, channel: Hashable) -> float:
         """In cores, as far as is known."""
@@ -126,9 +99,9 @@ class Budget:
             return True
         if now_s - claim.evicted_at_s > FORGET_S:
             for cost in claim.full, claim.skimmed:
-                cost.cpu_s = cost.stream_s = 0.0
+                cost.cpu_s = cost.span_s = 0.0
         least_cores = self._least_cores + self._least(claim)
-        room_cores = self.cores if is_radio else _HEADROOM * self._room_cores
+        room_cores = self.cores if is_radio else HEADROOM * self._room_cores
         if now_s - claim.evicted_at_s < REST_S or not 0 < least_cores <= room_cores:
             return False
         is_resting = now_s - claim.demoted_at_s < SKIMMING_S
@@ -147,14 +120,11 @@ class Budget:
         """
         claim = self._claims[channel]
         (claim.skimmed if skimmed else claim.full).add(cpu_s, stream_s)
-        self._spent_s += cpu_s
+        self._machine.spend(cpu_s)
 
     def enforce(self, now_s: float) -> None:
         """Skim, or else turn out, the latest arrivals until the rest fit. Call it every round."""
-        self._obtained.add(self._spent_s, min(max(now_s - self._round_s, 0.0), LONGEST_ROUND_S))
-        self._spent_s, self._round_s = 0.0, now_s
-        regained = _RECOVERY_PER_S * max(now_s - self._short_until_s, 0.0)
-        self._room_cores = min(self.cores, self._short_cores + regained * max(self._short_cores, 1))
+        self._machine.end_round(now_s)
         claims = [claim for claim in self._admitted.values() if not claim.is_radio]
         self._usual_cores = _usual([claim.full for claim in claims], ASSUMED_CORES)
         skimmed = [claim.skimmed for claim in claims]
@@ -170,7 +140,7 @@ class Budget:
         for claim in [claim for claim in self._admitted.values() if not claim.skims]:
             self._choose(claim, now_s)
         # A channel's usual cost leaves out its airings. What was really spent has them.
-        self._risked_cores += max(self._obtained.cores(0.0) - self._used_cores, 0.0)
+        self._risked_cores += max(self._machine.obtained.cores(0.0) - self._used_cores, 0.0)
         for claim in [claim for claim in self._admitted.values() if claim.skims]:
             self._choose(claim, now_s)
 
@@ -188,7 +158,8 @@ class Budget:
             if in_full:
                 self._skim(in_full, now_s)
             elif lag_s > BEHIND_S:
-                self._admit_fewer(min(lag_s, MAX_LAG_S), now_s)
+                self._machine.fall_short(lag_s, now_s, self.cores)
+                self._relieved_at_s = now_s
 
     def evict(self, channel: Hashable, now_s: float) -> None:
         self._admitted.pop(channel).evicted_at_s = now_s
@@ -204,20 +175,12 @@ class Budget:
         for claim in self._claims.values():  # the machine is short, whatever the budget says
             claim.demoted_at_s = now_s
 
-    def _admit_fewer(self, lag_s: float, now_s: float) -> None:
-        """The longer the lag, the more room is made for catching up."""
-        share = _HEADROOM * math.sqrt(BEHIND_S / lag_s)
-        self._short_cores = min(self._room_cores, share * self._obtained.cores(self.cores))
-        self._relieved_at_s = now_s
-        if now_s > self._short_until_s:
-            self._short_until_s = now_s + self._shortages.wait_s(now_s - self._short_until_s)
-
     def _choose(self, claim: _Claim, now_s: float) -> None:
         """Give it full analysis, if there is room for what that adds."""
         if claim.skims and now_s - claim.demoted_at_s < SKIMMING_S:
             return
         added_cores = self._full(claim) - self._least(claim)
-        room_cores = _HEADROOM * self._room_cores
+        room_cores = HEADROOM * self._room_cores
         if claim.skims:
             room_cores = _UPGRADE_ROOM * self._room_cores - self._risked_cores
         is_no_dearer = not added_cores and (claim.full.measured or not claim.skims)
@@ -238,9 +201,9 @@ class Budget:
         if not claim.can_skim:
             return self._full(claim)
         # An airing in a channel's first seconds must not turn it, or others, out.
-        usual, trust = self._usual_skimmed_cores, min(claim.skimmed.stream_s / _TYPICAL_S, 1)
+        usual, trust = self._usual_skimmed_cores, min(claim.skimmed.span_s / _TYPICAL_S, 1)
         return min(usual + trust * (claim.skimmed.cores(usual) - usual), self._full(claim))
 
 
-def _usual(costs: list[_Cost], assumed: float) -> float:
+def _usual(costs: list[Cost], assumed: float) -> float:
     return min(assumed, median([cost.cores(0.0) for cost in costs if cost.measured] or [assumed]))

@@ -88,6 +88,11 @@ def test_past_what_the_machine_can_do_the_same_channels_stay_and_none_of_them_ov
     assert sum(len(later) < len(each) for each, later in pairwise(history)) <= 5
 
 
+def test_workers_that_are_slow_to_start_are_not_taken_for_a_machine_with_no_room():
+    history, _ = on_a_machine(lambda now_s: 4 * (now_s > 14), 30, 60)
+    assert {len(each) for each in history} == {30}
+
+
 def test_channels_come_back_when_the_machine_has_room_again():
     history, _ = on_a_machine(lambda now_s: 0.5 if now_s < 60 else 4, 40, 240)
     assert (len(history[45]) < 20, len(history[-1])) == (True, 40)
