@@ -65,7 +65,7 @@ class Pool(Workers):
     def start(self, linger_s: float = LINGER_S) -> Worker:
         """A process for other work, which gives way to the channels' decoders."""
         worker = super().start(linger_s)
-        worker.tell(SHARED_LIMIT_S, jobs.give_way)
+        worker.tell(ALONE_LIMIT_S, jobs.give_way)
         return worker
 
     def seat(self, cores: float, is_alone: bool) -> Seat:
