@@ -53,8 +53,8 @@ async def explain_refusals(request: web.Request, handler: Handler) -> web.Stream
         status, message = 422 if isinstance(error, UsageError) else 503, str(error)
     except (OSError, sqlite3.OperationalError) as error:
         status, message = 503, f"the receiver's storage failed ({error}): check its disk"
-    if request.method in SAFE_METHODS and "text/html" in request.headers.get(hdrs.ACCEPT, ""):
-        response = web.Response(text=message, status=status)  # A person has opened the address.
+    if request.path.startswith("/proof/") and "text/html" in request.headers.get(hdrs.ACCEPT, ""):
+        response = web.Response(text=message, status=status)  # A person has opened a link.
     else:
         response = json_response(Problem(error=message, fields=fields), status)
     response.headers.update(headers)
