@@ -11,12 +11,12 @@ from tests.support.pages import CARD, CARD_S, LANES, LIVE, LOGGED, PAST, row_ids
 from tests.support.panel import ADVERT, OTHER, broadcasting, receiving
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("browser")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def files(folder, program):
     noise = "-v error -f lavfi -i anoisesrc=d=4:c=pink:seed=1,tremolo=f=3:d=0.9"
     subprocess.run([program("ffmpeg"), *noise.split(), folder / "jingle.mp3"], check=True)
@@ -35,7 +35,7 @@ def files(folder, program):
     }
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def receiver(folder, files):
     """One channel airs the advert and a card. Many others had events on a day in 2021."""
     filters = [{"clip": files["spot"], "before": 2, "after": 0}]
@@ -48,13 +48,13 @@ def receiver(folder, files):
             yield running
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def proxy(receiver):
     with Proxy(receiver.url, "/tv/") as running:
         yield running
 
 
-@pytest.fixture(scope="module", params=BROWSERS)
+@pytest.fixture(scope="package", params=BROWSERS)
 def browser(request, program, receiver, proxy):
     with launch(request.param, program) as tab:
         tab.resize(DESKTOP)

@@ -1,7 +1,10 @@
 """A pytest plugin that starts the longest files first, so that none is left to run alone."""
 
+from xdist.scheduler import LoadFileScheduling
+
+PAGES = "tests/pages/"
 LONGEST = (
-    "tests/pages/",
+    PAGES,
     "tests/daemon/test_servers.py",
     "tests/daemon/test_service.py",
     "tests/daemon/test_isolation.py",
@@ -21,3 +24,14 @@ def pytest_collection_modifyitems(items):
         return [*map(item.nodeid.startswith, LONGEST), True].index(True)
 
     items.sort(key=rank)
+
+
+class _Scheduling(LoadFileScheduling):
+    """A file goes to one worker, and so do all the pages' files, which share a receiver."""
+
+    def _split_scope(self, nodeid):
+        return PAGES if nodeid.startswith(PAGES) else super()._split_scope(nodeid)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return _Scheduling(config, log)

@@ -1,0 +1,1 @@
+"""A package, so that its files share one receiver and one browser."""
