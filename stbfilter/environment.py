@@ -5,6 +5,7 @@ import os
 _FOR_SYSTEMD = ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID")
 
 
-def child_environment() -> dict[str, str]:
-    """Ours, without the means to speak to systemd in this service's name."""
-    return {name: value for name, value in os.environ.items() if name not in _FOR_SYSTEMD}
+def child_environment(*withheld: str) -> dict[str, str]:
+    """Ours, without these variables or the means to speak to systemd in this service's name."""
+    hidden = {*_FOR_SYSTEMD, *withheld}
+    return {name: value for name, value in os.environ.items() if name not in hidden}

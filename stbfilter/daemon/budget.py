@@ -61,7 +61,7 @@ class Budget:
         self._claims: dict[Hashable, _Claim] = {}
         self._admitted: dict[Hashable, _Claim] = {}
         self._used_cores = self._least_cores = 0.0  # as things are, and if all were skimmed
-        self._risked_cores = 0.0  # what channels in full, but not yet measured so, may yet add
+        self._risked_cores = 0.0  # what airings, and full channels not yet measured, may add
         self._machine, self._relieved_at_s = Machine(), -math.inf
         self._usual_cores, self._usual_skimmed_cores = ASSUMED_CORES, ASSUMED_SKIMMED_CORES
 

@@ -19,7 +19,7 @@ from stbfilter.net.connection import GATHER_S, STALL_S, Connection
 _BUFFER_BYTES = 2 << 20
 _COMPLAINT_BYTES = 300
 _STOP_S = 2
-# The program must not speak to systemd in our name, nor find the credentials that it gave us.
+_CREDENTIALS = "CREDENTIALS_DIRECTORY"  # a stream's program must not find what systemd gave us
 
 
 async def read_command(address: CommandAddress, connection: Connection) -> NoReturn:
@@ -61,7 +61,7 @@ async def _read_program(
                 stdout=PIPE,
                 stderr=PIPE,
                 cwd=folder,
-                env=child_environment(),
+                env=child_environment(_CREDENTIALS),
                 limit=_BUFFER_BYTES,
                 start_new_session=True,
             )

@@ -24,6 +24,13 @@ async def test_a_command_runs_beside_the_file_with_no_shell(tmp_path):
     assert "ended with status 1 and said 'cat: b.ts: " in fault
 
 
+async def test_a_command_gets_neither_systemds_socket_nor_its_credentials(tmp_path, monkeypatch):
+    for name in ("NOTIFY_SOCKET", "CREDENTIALS_DIRECTORY", "TUNER"):
+        monkeypatch.setenv(name, name.lower())
+    command = "printenv", "NOTIFY_SOCKET", "CREDENTIALS_DIRECTORY", "TUNER"
+    assert (await outcome(CommandAddress(command, tmp_path)))[0] == b"tuner\n"
+
+
 def test_a_program_that_closes_its_input_at_once_is_told_of_on_the_receivers_loop(tmp_path):
     for _ in range(5):
         _, fault = uvloop.run(outcome(CommandAddress(("false",), tmp_path)))
